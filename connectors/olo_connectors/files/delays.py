@@ -1,0 +1,131 @@
+"""Takes the labels out of a file's rows, and holds each back until it is due."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from olo_stream.errors import UserError
+from olo_stream.features.fields import Fields
+from olo_stream.features.times import times_ms
+from olo_stream.features.values import as_number, is_missing, quoted
+from olo_stream.kernels.clock import NO_TIME, believe
+from olo_stream.kernels.rows import Ints
+from olo_stream.settings import Settings
+from olo_stream.settings.units import MAX_DURATION_MS, UNIT_MS, duration_ms
+
+from .table import Table
+
+
+@dataclass(frozen=True)
+class Delay:
+    """A number of rows; or a time, which is `milliseconds` times the value in `column` if there is one."""
+
+    rows: int | None = None
+    milliseconds: int = 0
+    column: str | None = None
+
+    @staticmethod
+    def parse(text: str) -> Delay:
+        column, _, unit = text.rpartition(":")
+        if text.isascii() and text.isdigit() and len(text) < 16:
+            return Delay(rows=int(text))
+        if column and unit in UNIT_MS:
+            return Delay(milliseconds=UNIT_MS[unit], column=column)
+        try:
+            return Delay(milliseconds=duration_ms(text))
+        except ValueError:
+            raise UserError(
+                f"--delay takes rows (100), a duration (5m) or a column and its unit (air_time:m), not {text!r}"
+            ) from None
+
+
+@dataclass(slots=True)
+class Labels:
+    """Labels in the order of delivery."""
+
+    due: Ints  # A time; or, under a delay in rows, the row that the label comes just before.
+    lines: Ints
+    ids: Any  # These three are arrays of objects.
+    values: Any
+    faults: Any
+
+    def __len__(self) -> int:
+        return len(self.due)
+
+    def columns(self) -> tuple[Any, ...]:
+        return self.due, self.lines, self.ids, self.values, self.faults
+
+    def take(self, which: Any) -> Labels:
+        return Labels(*(column[which] for column in self.columns()))
+
+
+def _objects(items: list[Any]) -> Any:
+    return np.fromiter(items, object, len(items))
+
+
+class LabelQueue:
+    def __init__(self, settings: Settings, delay: Delay) -> None:
+        self._settings, self._delay = settings, delay
+        self._held: list[Labels] = []  # Each in order.
+        self._clock = self._previous = NO_TIME
+        self.rows = 0
+        self.times: Ints = np.empty(0, np.int64)  # The clock at each row of the last table.
+
+    def take_from(self, table: Table) -> Labels:
+        """Removes the table's labels. Returns all that are due before any later row."""
+        fields, settings, count = table.fields, self._settings, len(table.lines)
+        values, faults = _objects(fields.pop(settings.labels.field)), np.full(count, None)
+        refused = dict(fields.faults)
+        written = self._read_clock(fields, refused)
+        if self._delay.rows is not None:
+            due, horizon = np.arange(self.rows, self.rows + count) + self._delay.rows + 1, self.rows + count
+        else:
+            due = np.maximum(
+                np.where(written == NO_TIME, self.times, np.minimum(written, self.times))
+                + self._delays(fields, faults),
+                self.times,
+            )
+            horizon = self._clock
+        self.rows += count
+        sent = ~np.fromiter(map(is_missing, values), bool, count)
+        sent[list(refused)] = False
+        labels = Labels(due, table.lines, _objects(fields.get(settings.events.id)), values, faults).take(sent)
+        self._held.append(labels.take(labels.due.argsort(kind="stable")))
+        return self._release(horizon)
+
+    def rest(self) -> Labels:
+        return self._release(np.iinfo(np.int64).max)
+
+    def _read_clock(self, fields: Fields, refused: dict[int, str]) -> Ints:
+        events = self._settings.events
+        written = (
+            times_ms(fields.get(events.time), events.date_order, refused)
+            if events.time
+            else np.full(len(fields), NO_TIME)
+        )
+        self.times = np.empty(len(written), np.int64)
+        believe(written, self._clock, self._previous, self._settings.labels.wait_ms, NO_TIME, True, self.times)
+        self._clock, self._previous = int(self.times[-1]), int(written[-1])
+        return written
+
+    def _delays(self, fields: Fields, faults: Any) -> Ints | int:
+        if not (column := self._delay.column):
+            return self._delay.milliseconds
+        cells = fields.get(column)
+        delays = np.array(list(map(as_number, cells)), np.float64) * self._delay.milliseconds
+        for row in np.flatnonzero(unknown := ~((delays >= 0) & (delays <= MAX_DURATION_MS))).tolist():
+            faults[row] = (
+                f"the label's delay in {column!r} is {'missing' if is_missing(cells[row]) else quoted(cells[row])}"
+            )
+        return np.rint(np.where(unknown, 0, delays)).astype(np.int64)
+
+    def _release(self, horizon: int) -> Labels:
+        cuts = [(labels, int(labels.due.searchsorted(horizon, "right"))) for labels in self._held]
+        self._held = [labels.take(slice(cut, None)) for labels, cut in cuts if cut < len(labels)]
+        nothing = Labels(np.empty(0, np.int64), np.empty(0, np.int64), *[_objects([])] * 3)
+        parts = [nothing.columns(), *(labels.take(slice(cut)).columns() for labels, cut in cuts)]
+        due = Labels(*map(np.concatenate, zip(*parts, strict=True)))
+        return due.take(due.due.argsort(kind="stable"))

@@ -1,0 +1,96 @@
+"""Feeds files to the engine as its inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from olo_stream.engine.records import Batch, Input
+from olo_stream.features.fields import Fields
+from olo_stream.features.values import is_missing
+from olo_stream.kernels.clock import NO_TIME
+from olo_stream.settings import Settings
+
+from .delays import Delay, LabelQueue, Labels
+from .source import DataFile
+from .table import Originals, Table
+
+T = TypeVar("T")
+Delivery = tuple[list[Batch], set[Input]]  # New records, and the inputs that have ended.
+
+
+def _read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Decoding the next table overlaps with learning from this one."""
+    with ThreadPoolExecutor(1, "olo-reader") as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+def with_ids(tables: Iterable[Table], field: str) -> Iterator[Table]:
+    """A row with no id goes by its number, from 1."""
+    rows = 0
+    for table in tables:
+        ids, numbers = table.fields.pop(field), range(rows + 1, (rows := rows + len(table.lines)) + 1)
+        if ids.count(None) == len(ids):
+            ids = list(numbers)
+        elif not {int, str}.issuperset(map(type, ids)) or "" in ids:
+            ids = [number if is_missing(given) else given for given, number in zip(ids, numbers, strict=True)]
+        table.fields.columns[field] = ids
+        yield table
+
+
+class Feed:
+    """Labels ride in the events; or come from `labels`, a file of their own; or are held back by `delay`."""
+
+    def __init__(self, settings: Settings, events: DataFile, labels: DataFile | None, delay: Delay | None) -> None:
+        self._settings, self._events, self._labels, self._delay = settings, events, labels, delay
+        self.inputs = [Input(events.path, -1)]
+        if labels or delay:
+            self.inputs.append(Input((labels or events).path, -1, holds_labels=True))
+        self._by_row = delay.rows is not None if delay else bool(labels) and not settings.events.time
+
+    def deliveries(self, queued: Callable[[Input], int]) -> Iterator[Delivery]:
+        """`queued` says how much of an input the engine still holds."""
+        tables = _read_ahead(with_ids(self._events.tables(), self._settings.events.id))
+        if self._delay:
+            queue = LabelQueue(self._settings, self._delay)
+            for table in tables:
+                first, due = queue.rows, queue.take_from(table)
+                yield [self._batch(self.inputs[0], table, first), *self._label_batches(due)], set()
+            yield list(self._label_batches(queue.rest())), set(self.inputs)
+            return
+        readers = dict(zip(self.inputs, [tables, *([self._labels.tables()] if self._labels else [])], strict=True))
+        rows = {
+            source: int(source.holds_labels) for source in readers
+        }  # By row, label i comes just before event i + 1.
+        while readers:
+            source = min(readers, key=queued)
+            if (next_table := next(readers[source], None)) is None:
+                del readers[source]
+            yield [self._batch(source, next_table, rows[source])] if next_table else [], set(self.inputs) - set(readers)
+            rows[source] += len(next_table.lines) if next_table else 0
+
+    def _batch(self, source: Input, table: Table, first_row: int) -> Batch:
+        count = len(table.lines)
+        ranks = np.arange(first_row, first_row + count) if self._by_row else None
+        return Batch(source, table.lines, np.full(count, NO_TIME), table.originals, None, table.fields, ranks)
+
+    def _label_batches(self, labels: Labels) -> Iterator[Batch]:
+        if not len(labels):
+            return
+        names = self._settings.events.id, self._settings.labels.field
+        fields = Fields(
+            np.empty((len(labels), 0)), (), {names[0]: labels.ids.tolist(), names[1]: labels.values.tolist()}
+        )
+        fields.faults = {row: labels.faults[row] for row in np.flatnonzero(labels.faults).tolist()}
+        originals = Originals(
+            len(labels), lambda row: msgspec.json.encode({names[0]: labels.ids[row], names[1]: labels.values[row]})
+        )
+        stamps, ranks = (np.full(len(labels), NO_TIME), labels.due) if self._by_row else (labels.due, None)
+        yield Batch(self.inputs[1], labels.lines, stamps, originals, None, fields, ranks)

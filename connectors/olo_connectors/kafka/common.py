@@ -1,0 +1,127 @@
+"""What both clients share: timings, the user's options, and keeping up a group membership."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TypeVar
+
+from olo_stream.engine.records import Input
+from olo_stream.errors import BrokerError, UserError
+from olo_stream.features.values import flatten
+from olo_stream.settings import KafkaSettings
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+REQUEST_S = 10.0
+COMMIT_S = 20.0
+TRANSACTION_MS = 30_000  # How long a killed worker with no successor holds back read_committed readers.
+GROUP_TIMEOUT_MS, HEARTBEAT_MS = 6000, 500  # The least that a broker allows by default.
+MAX_POLL_RECORDS = 30_000
+_OURS = frozenset({
+    "acks", "auto.offset.reset", "enable.auto.commit", "enable.idempotence", "group.id", "group.instance.id",
+    "group.protocol", "isolation.level", "partition.assignment.strategy", "transactional.id",
+})  # fmt: skip
+
+
+def user_options(settings: KafkaSettings) -> dict[str, Any]:
+    """`kafka.options` with dotted names, once the files that the settings name are known to be there."""
+    for key in ("ssl_ca_file", "ssl_certificate_file", "ssl_key_file"):
+        if (path := getattr(settings, key)) and not Path(path).is_file():
+            raise UserError(f"kafka.{key}: there is no file {path}")
+    options = {name.replace("_", "."): value for name, value in flatten(settings.options).items()}
+    for name in _OURS.intersection(options):
+        raise UserError(f"kafka.options: {name} cannot be changed, since exactly-once delivery rests on it")
+    return options
+
+
+def wait_for_topic(has_leaders: Callable[[], Any], topic: str) -> None:
+    """A new topic takes a moment to reach every broker."""
+    deadline = time.monotonic() + REQUEST_S
+    while not has_leaders():
+        if time.monotonic() > deadline:
+            raise BrokerError(f"the new topic {topic} did not appear")
+        time.sleep(0.02)
+
+
+class GroupMember(ABC):
+    """Polls on a thread of its own, so that neither a long recovery nor an outage gets in the other's way."""
+
+    def __init__(self) -> None:
+        self._owns, self._closing = False, threading.Event()
+        self._unreported: Mapping[Input, int] | None = None
+        self._failure: Exception | None = None
+        self._thread = threading.Thread(target=self._run, name="olo-group", daemon=True)
+        self._thread.start()
+
+    @abstractmethod
+    def _poll(self) -> bool:
+        """Lets the client take part in the group for a moment. Returns whether it holds partition 0."""
+
+    @abstractmethod
+    def _commit(self, positions: Mapping[Input, int]) -> None: ...
+
+    @abstractmethod
+    def _leave(self) -> None: ...
+
+    def _run(self) -> None:
+        try:
+            while not self._closing.is_set():
+                self._owns = self._poll()
+                self._send_report()
+            self._send_report()
+        except Exception as error:
+            self._failure = error
+        try:
+            self._leave()
+        except Exception as error:
+            log.debug("could not leave the group: %r", error)
+
+    def _send_report(self) -> None:
+        positions, self._unreported = self._unreported, None
+        if positions and self._owns:
+            try:
+                self._commit(positions)
+            except Exception as error:  # Only lag monitors read these offsets.
+                log.debug("could not commit the group's offsets: %r", error)
+
+    def owns(self) -> bool:
+        if isinstance(self._failure, UserError | BrokerError):
+            raise self._failure
+        if self._failure:
+            raise BrokerError(f"the consumer group failed: {self._failure!r}")
+        return self._owns
+
+    def report(self, positions: Mapping[Input, int]) -> None:
+        self._unreported = positions
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(REQUEST_S / 2)
+
+
+def with_deadline(call: Callable[[], T], seconds: float) -> T:
+    """Runs a client call that may never return, on a thread that is abandoned if it does not."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="olo-call", daemon=True).start()
+    return outcome.result(seconds)
+
+
+def close_quietly(close: Callable[[], Any]) -> None:
+    """Closing can hang or raise while the broker is down, and nothing depends on it."""
+    try:
+        with_deadline(close, REQUEST_S / 5)
+    except Exception as error:
+        log.debug("could not close a client: %r", error)

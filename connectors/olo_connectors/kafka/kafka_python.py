@@ -1,0 +1,286 @@
+"""The broker port on kafka-python, with guards around the calls of its that can hang or fail silently."""
+
+from __future__ import annotations
+
+import logging
+import ssl
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import numpy as np
+from kafka import (
+    ConsumerRebalanceListener,
+    IsolationLevel,
+    KafkaAdminClient,
+    KafkaConsumer,
+    KafkaProducer,
+    OffsetAndMetadata,
+    OffsetSpec,
+    TopicPartition,
+    errors,
+)
+from kafka.admin import ConfigResource
+from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
+from kafka.protocol.consumer import OffsetTimestamp
+
+from olo_stream.engine.records import Batch, Input
+from olo_stream.errors import BrokerError, UserError
+from olo_stream.kernels.clock import NO_TIME
+from olo_stream.runtime.ports import Messages, Place
+from olo_stream.settings import KafkaSettings
+
+from . import common
+from .common import COMMIT_S, MAX_POLL_RECORDS, REQUEST_S
+
+T = TypeVar("T")
+_REFUSALS = (
+    errors.AuthorizationError,
+    errors.InvalidSessionTimeoutError,
+    errors.MessageSizeTooLargeError,
+    errors.PolicyViolationError,
+)
+_CLIENTS = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
+_SPECS = {"start": OffsetSpec.EARLIEST, "end": OffsetSpec.LATEST, "stable": OffsetSpec.LATEST}
+
+
+def _attempt(doing: str, call: Callable[[], T], seconds: float | None = REQUEST_S) -> T:
+    try:
+        return common.with_deadline(call, seconds) if seconds else call()
+    except _REFUSALS as error:
+        raise UserError(f"The broker refused {doing}: {error}") from None
+    except (errors.KafkaError, OSError) as error:
+        raise BrokerError(f"{doing} failed: {error!r}") from None
+
+
+def _partition(source: Input) -> TopicPartition:
+    return TopicPartition(source.topic, source.partition)
+
+
+class _LastWarning(logging.Handler):
+    """The client reports why it cannot connect only to its log."""
+
+    text = "no answer"
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if str(record.msg).startswith("Bootstrap connection"):
+            self.text = record.getMessage()
+
+
+_cause = _LastWarning()
+logging.getLogger("kafka.net.manager").addHandler(_cause)
+
+
+class _Reader:
+    def __init__(self, consumer: KafkaConsumer) -> None:
+        self._consumer = consumer
+        self._inputs: dict[TopicPartition, Input] = {}
+        self._lost: set[Input] = set()
+        self._paused: set[Input] = set()
+
+    def seek(self, source: Input, offset: int) -> None:
+        if _partition(source) not in self._inputs:
+            positions = self.progress()
+            self._inputs[_partition(source)] = source
+            self._consumer.assign(list(self._inputs))
+            for other, (at, _) in positions.items():
+                self._consumer.seek(_partition(other), at)
+        self._consumer.seek(_partition(source), offset)
+        self._lost.discard(source)
+        self.pause(self._paused)
+
+    def poll(self, timeout_s: float) -> list[Batch]:
+        return [self._batch(*item) for item in _attempt("reading", lambda: self._fetch(timeout_s), None).items()]
+
+    def _fetch(self, timeout_s: float) -> dict[TopicPartition, list[Any]]:
+        try:
+            return self._consumer.poll(1000 * timeout_s, MAX_POLL_RECORDS)
+        except errors.OffsetOutOfRangeError as error:
+            self._lost.update(map(self._inputs.__getitem__, error.args[0]))
+            return {}
+
+    def _batch(self, partition: TopicPartition, records: list[Any]) -> Batch:
+        _, _, _, offsets, stamps, _, keys, values, *_ = zip(*records, strict=True)
+        times = np.array(stamps, np.int64)
+        return Batch(self._inputs[partition], np.array(offsets), np.where(times < 0, NO_TIME, times), values, keys)
+
+    def progress(self) -> dict[Input, tuple[int, int | None]]:
+        consumer = self._consumer
+        return {source: (consumer.position(at, 0), consumer.highwater(at)) for at, source in self._inputs.items()}
+
+    def lost(self) -> set[Input]:
+        return set(self._lost)
+
+    def pause(self, sources: Collection[Input]) -> None:
+        self._paused = set(sources)
+        for partition, source in self._inputs.items():
+            (self._consumer.pause if source in sources else self._consumer.resume)(partition)
+
+    def close(self) -> None:
+        common.close_quietly(lambda: self._consumer.close(autocommit=False, timeout_ms=1000))
+
+
+class _Writer:
+    def __init__(self, producer: KafkaProducer, is_transactional: bool) -> None:
+        self._producer, self._is_transactional = producer, is_transactional
+        if is_transactional:
+            try:
+                _attempt("taking over the shard", producer.init_transactions, COMMIT_S)
+            except BaseException:
+                self.close()  # The request would otherwise complete later, and fence the next producer.
+                raise
+
+    def commit(self, messages: Sequence[Messages]) -> None:
+        _attempt("a commit", lambda: self._send(messages), None)
+        if self._is_transactional:
+            _attempt("a commit", self._producer.commit_transaction, COMMIT_S)
+
+    def _send(self, messages: Sequence[Messages]) -> None:
+        producer, sent = self._producer, []
+        if self._is_transactional:
+            producer.begin_transaction()
+        for topic, values, keys, partition, stamps in messages:
+            if partition is None and len(producer.partitions_for(topic)) == 1:
+                partition = 0  # Spares hashing each key in Python.
+            sent += map(
+                producer.send, repeat(topic), values, keys, repeat(None), repeat(partition), stamps or repeat(None)
+            )
+        producer.flush(COMMIT_S)
+        # The client would commit the transaction even if a batch had expired.
+        if not all(map(attrgetter("is_done"), sent)) or any(map(attrgetter("exception"), sent)):
+            raise next((each.exception for each in sent if each.exception), errors.KafkaTimeoutError("not delivered"))
+
+    def close(self) -> None:
+        self._producer._sender.force_close()  # Without this, `close` raises on pending batches and goes on sending.
+        common.close_quietly(lambda: self._producer.close(timeout=1))
+
+
+class _Member(common.GroupMember, ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, consumer: KafkaConsumer, topic: str) -> None:
+        self._consumer, self._shard, self._holds = consumer, TopicPartition(topic, 0), False
+        consumer.subscribe([topic], listener=self)
+        super().__init__()
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        self._holds |= self._shard in assigned
+        self._consumer.pause(*assigned)
+
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self._holds &= self._shard not in revoked
+
+    def _poll(self) -> bool:
+        try:
+            # A join that ends between two polls is thrown away, so each poll is long and the next follows at once.
+            _attempt("joining the group", lambda: self._consumer.poll(200), None)
+        except BrokerError:
+            if not self._holds:
+                raise
+            time.sleep(0.1)
+        return self._holds
+
+    def _commit(self, positions: Mapping[Input, int]) -> None:
+        offsets = {_partition(source): OffsetAndMetadata(offset, "", -1) for source, offset in positions.items()}
+        self._consumer.commit(offsets, timeout_ms=500)
+
+    def _leave(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=2000)
+
+
+class KafkaPythonBroker:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._options = {name.replace(".", "_"): value for name, value in common.user_options(settings).items()}
+        for name in self._options.keys() - {name for kind in _CLIENTS for name in kind.DEFAULT_CONFIG}:
+            raise UserError(f"kafka.options: kafka-python has no option {name!r}")
+        self._config = {
+            "bootstrap_servers": [server.strip() for server in settings.bootstrap.split(",")],
+            "client_id": "olo-stream",
+            "allow_auto_create_topics": False,
+            "metrics_enabled": False,
+            "bootstrap_timeout_ms": 1000 * REQUEST_S,
+            "retry_backoff_ms": 2,
+            "reconnect_backoff_max_ms": 500,
+            "security_protocol": settings.protocol,
+            "sasl_mechanism": settings.sasl_username and settings.sasl_mechanism,
+            "sasl_plain_username": settings.sasl_username,
+            "sasl_plain_password": settings.sasl_password and settings.sasl_password.get_secret_value(),
+            "ssl_cafile": settings.ssl_ca_file,
+            "ssl_certfile": settings.ssl_certificate_file,
+            "ssl_keyfile": settings.ssl_key_file,
+            "ssl_password": settings.ssl_key_password and settings.ssl_key_password.get_secret_value(),
+        }
+        self._admin: KafkaAdminClient = self._client(KafkaAdminClient, retry_backoff_ms=50)
+
+    def _client(self, kind: Any, **config: Any) -> Any:
+        config = {**self._config, **config, **self._options}
+        try:
+            return kind(**{name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG})
+        except (errors.KafkaConfigurationError, ssl.SSLError, ValueError, TypeError) as error:
+            raise UserError(f"kafka: {error}") from None
+        except errors.KafkaError:
+            raise BrokerError(f"cannot reach {','.join(self._config['bootstrap_servers'])}: {_cause.text}") from None  # type: ignore[arg-type]
+
+    def topics(self, names: Sequence[str] | None = None) -> dict[str, int]:
+        def describe() -> dict[str, int]:
+            found = self._admin.describe_topics(names and list(names))
+            for topic in found:
+                if errors.for_code(topic["error_code"]) not in (errors.NoError, errors.UnknownTopicOrPartitionError):
+                    raise errors.for_code(topic["error_code"])(topic["name"])
+            return {topic["name"]: len(topic["partitions"]) for topic in found if topic["partitions"]}
+
+        return _attempt("describing topics", describe)
+
+    def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        def create() -> None:
+            try:
+                self._admin.create_topics({topic: {"num_partitions": partitions, "configs": dict(config)}})
+            except errors.TopicAlreadyExistsError:
+                return
+
+        _attempt(f"creating {topic}", create)
+        common.wait_for_topic(lambda: self.topics([topic]), topic)
+
+    def enforce(self, topic: str, config: Mapping[str, str]) -> None:
+        def enforce() -> None:
+            now = self._admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")["topic"][topic]
+            if changes := {name: value for name, value in config.items() if now.get(name, {}).get("value") != value}:
+                answer = self._admin.alter_configs([ConfigResource("TOPIC", topic, changes)], incremental=True)
+                if answer["topic"][topic] != "OK":
+                    raise errors.PolicyViolationError(answer["topic"][topic])
+
+        _attempt(f"setting {', '.join(config)} of {topic}", enforce)
+
+    def offsets(self, sources: Collection[Input], place: Place) -> dict[Input, int]:
+        asked = dict.fromkeys(
+            map(_partition, sources), OffsetTimestamp(place) if isinstance(place, int) else _SPECS[place]
+        )
+        level = IsolationLevel.READ_UNCOMMITTED if place == "end" else IsolationLevel.READ_COMMITTED
+        answers = _attempt("looking up offsets", lambda: self._admin.list_partition_offsets(asked, level))
+        return {source: answers[_partition(source)].offset for source in sources}
+
+    def delete_before(self, source: Input, offset: int) -> None:
+        _attempt(
+            f"deleting old records of {source.topic}", lambda: self._admin.delete_records({_partition(source): offset})
+        )
+
+    def reader(self) -> _Reader:
+        limits = {"fetch_max_wait_ms": 100, "max_partition_fetch_bytes": 2 << 20}
+        modes = {"enable_auto_commit": False, "auto_offset_reset": "none", "isolation_level": "read_committed"}
+        return _Reader(self._client(KafkaConsumer, **limits, **modes))
+
+    def writer(self, transactional_id: str | None) -> _Writer:
+        timeouts = {"max_block_ms": 1000 * COMMIT_S, "transaction_timeout_ms": common.TRANSACTION_MS}
+        batching = {"batch_size": 900_000, "linger_ms": 1000}  # `flush` sends; the sender need not compete until then.
+        producer = self._client(KafkaProducer, transactional_id=transactional_id, **timeouts, **batching)
+        return _Writer(producer, bool(transactional_id))
+
+    def join(self, group: str, topic: str) -> _Member:
+        timings = {"session_timeout_ms": common.GROUP_TIMEOUT_MS, "heartbeat_interval_ms": common.HEARTBEAT_MS}
+        strategy = {"partition_assignment_strategy": [CooperativeStickyAssignor], "retry_backoff_ms": 100}
+        return _Member(
+            self._client(KafkaConsumer, group_id=group, enable_auto_commit=False, **timings, **strategy), topic
+        )
+
+    def close(self) -> None:
+        common.close_quietly(self._admin.close)

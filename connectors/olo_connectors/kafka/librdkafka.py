@@ -1,0 +1,312 @@
+"""The broker port on confluent-kafka, the default client."""
+
+from __future__ import annotations
+
+import logging
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec
+from confluent_kafka.cimpl import NewTopic
+
+from olo_stream.engine.records import Batch, Input
+from olo_stream.errors import BrokerError, UserError
+from olo_stream.kernels.clock import NO_TIME
+from olo_stream.runtime.ports import Messages, Place
+from olo_stream.settings import KafkaSettings
+
+from . import common
+from .common import COMMIT_S, MAX_POLL_RECORDS, REQUEST_S
+
+log = logging.getLogger(__name__)
+_REFUSALS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.POLICY_VIOLATION,
+}
+_SPECS = {"start": OffsetSpec.earliest(), "end": OffsetSpec.latest(), "stable": OffsetSpec.latest()}  # type: ignore[no-untyped-call]
+
+
+def _failure(doing: str, error: Any) -> Exception:
+    if isinstance(error, KafkaError) and error.code() in _REFUSALS:
+        return UserError(f"The broker refused {doing}: {error.str()}")
+    return BrokerError(f"{doing} failed: {error.str() if isinstance(error, KafkaError) else error}")
+
+
+@contextmanager
+def _doing(what: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise _failure(what, error.args[0]) from None
+    except (SystemError, BufferError, TimeoutError) as error:  # A fenced producer raises SystemError from callbacks.
+        raise _failure(what, error.__cause__ or repr(error)) from None
+
+
+def _partition(source: Input, offset: int = -1001) -> TopicPartition:
+    return TopicPartition(source.topic, source.partition, offset)
+
+
+class _Reader:
+    def __init__(self, consumer: Consumer) -> None:
+        self._consumer = consumer
+        self._inputs: dict[tuple[str | None, int | None], Input] = {}
+        self._next: dict[Input, int] = {}
+        self._lost: set[Input] = set()
+        self._paused: set[Input] = set()
+
+    def seek(self, source: Input, offset: int) -> None:
+        with _doing(f"reading {source.topic}"):
+            if source in self._next:
+                self._consumer.incremental_unassign([_partition(source)])
+            self._consumer.incremental_assign([_partition(source, offset)])
+        self._inputs[source[:2]], self._next[source] = source, offset
+        self._lost.discard(source)
+
+    def poll(self, timeout_s: float) -> list[Batch]:
+        with _doing("reading"):
+            if (first := self._consumer.poll(timeout_s)) is None:  # `consume` alone would wait until it is full.
+                return []
+            messages = [first, *self._consumer.consume(MAX_POLL_RECORDS, 0)]
+        if any(map(Message.error, messages)):
+            messages = [message for message in messages if not self._is_error(message)]
+        places = list(zip(map(Message.topic, messages), map(Message.partition, messages), strict=True))
+        groups: dict[Any, list[Message]] = {place: [] for place in dict.fromkeys(places)}
+        deque(map(list.append, map(groups.__getitem__, places), messages), 0)
+        return [self._batch(self._inputs[place], group) for place, group in groups.items()]
+
+    def _is_error(self, message: Message) -> bool:
+        if not (error := message.error()):
+            return False
+        if error.code() != KafkaError._AUTO_OFFSET_RESET:
+            raise _failure(f"reading {message.topic()}", error)
+        self._lost.add(self._inputs[message.topic(), message.partition()])
+        return True
+
+    def _batch(self, source: Input, messages: list[Message]) -> Batch:
+        offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
+        if offsets[0] < self._next[source] or (offsets[1:] <= offsets[:-1]).any():
+            raise BrokerError(f"records of {source.topic} came out of order")
+        self._next[source] = int(offsets[-1]) + 1
+        stamps = np.array([stamp for _, stamp in map(Message.timestamp, messages)], np.int64)
+        stamps[stamps < 0] = NO_TIME
+        return Batch(source, offsets, stamps, list(map(Message.value, messages)), list(map(Message.key, messages)))
+
+    def progress(self) -> dict[Input, tuple[int, int | None]]:
+        progress = {}
+        with _doing("reading"):
+            positions = self._consumer.position(list(map(_partition, self._next)))
+            for (source, at), position in zip(self._next.items(), positions, strict=True):
+                end = self._consumer.get_watermark_offsets(position, cached=True)[1]
+                progress[source] = at if source in self._lost else max(at, position.offset), None if end < 0 else end
+        return progress
+
+    def lost(self) -> set[Input]:
+        return set(self._lost)
+
+    def pause(self, sources: Collection[Input]) -> None:
+        with _doing("pausing"):
+            if resumed := self._paused.difference(sources):
+                self._consumer.resume(list(map(_partition, resumed)))
+            if paused := set(sources) - self._paused:
+                self._consumer.pause(list(map(_partition, paused)))
+        self._paused = set(sources)
+
+    def close(self) -> None:
+        common.close_quietly(self._consumer.close)
+
+
+class _Writer:
+    def __init__(self, broker: LibrdkafkaBroker, transactional_id: str | None) -> None:
+        self._is_transactional, self._failures = bool(transactional_id), list[KafkaError]()
+        config: dict[str, Any] = {
+            "enable.idempotence": True,
+            "partitioner": "murmur2_random",
+            "queue.buffering.max.messages": 0,
+            "batch.num.messages": 100_000,
+            "retry.backoff.ms": 2,
+            "message.timeout.ms": int(1000 * COMMIT_S),
+            "delivery.report.only.error": True,
+        }
+        if transactional_id:
+            config |= {"transactional.id": transactional_id, "transaction.timeout.ms": common.TRANSACTION_MS}
+        else:
+            config["on_delivery"] = lambda error, _: self._failures.append(error)
+        self._producer: Producer = broker.client(Producer, config)
+        if transactional_id:
+            try:
+                with _doing("taking over the shard"):
+                    self._producer.init_transactions(COMMIT_S)
+            except BaseException:
+                self.close()  # The request would otherwise complete later, and fence the next producer.
+                raise
+
+    def commit(self, messages: Sequence[Messages]) -> None:
+        producer = self._producer
+        with _doing("a commit"):
+            if self._is_transactional:
+                producer.begin_transaction()
+            for topic, values, keys, partition, stamps in messages:
+                arguments: list[Any] = [repeat(topic), values, keys, repeat(-1 if partition is None else partition)]
+                if stamps:
+                    arguments += [repeat(None), repeat(None), stamps]
+                deque(map(producer.produce, *arguments), 0)
+            if self._is_transactional:
+                producer.commit_transaction(COMMIT_S)
+            elif producer.flush(COMMIT_S) or self._failures:
+                raise _failure("writing", self._failures[0] if self._failures else "it timed out")
+
+    def close(self) -> None:
+        self._producer.purge(blocking=False)
+        del self._producer
+
+
+class _Member(common.GroupMember):
+    def __init__(self, consumer: Consumer, topic: str) -> None:
+        self._consumer, self._topic = consumer, topic
+        consumer.subscribe([topic], on_assign=self._take)
+        super().__init__()
+
+    @staticmethod
+    def _take(consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        consumer.incremental_assign(partitions)
+        consumer.pause(partitions)
+
+    def _poll(self) -> bool:
+        message = self._consumer.poll(0.1)
+        if message is not None and (error := message.error()) and (error.fatal() or error.code() in _REFUSALS):
+            raise _failure("joining the group", error)
+        return any(each.partition == 0 for each in self._consumer.assignment())
+
+    def _commit(self, positions: Mapping[Input, int]) -> None:
+        self._consumer.commit(offsets=[_partition(*item) for item in positions.items()], asynchronous=True)
+
+    def _leave(self) -> None:
+        self._consumer.close()
+
+
+class LibrdkafkaBroker:
+    def __init__(self, settings: KafkaSettings) -> None:
+        secrets = {"sasl.password": settings.sasl_password, "ssl.key.password": settings.ssl_key_password}
+        security = {
+            "security.protocol": settings.protocol,
+            "sasl.mechanism": settings.sasl_username and settings.sasl_mechanism,
+            "sasl.username": settings.sasl_username,
+            "ssl.ca.location": settings.ssl_ca_file,
+            "ssl.certificate.location": settings.ssl_certificate_file,
+            "ssl.key.location": settings.ssl_key_file,
+            **{name: secret and secret.get_secret_value() for name, secret in secrets.items()},
+        }
+        self._cause: deque[str] = deque(["no answer"], 1)  # Why a connection last failed.
+        self._config = {
+            "bootstrap.servers": settings.bootstrap,
+            "client.id": "olo-stream",
+            "allow.auto.create.topics": False,
+            "reconnect.backoff.max.ms": 500,
+            "socket.nagle.disable": True,
+            "log_level": 0,
+            "error_cb": self._noter(self._cause),
+            **{name: value for name, value in security.items() if value},
+        }
+        self._options = common.user_options(settings)
+        self._admin: AdminClient = self.client(AdminClient, {})
+
+    @staticmethod
+    def _noter(cause: deque[str]) -> Any:
+        def note(error: KafkaError) -> None:
+            log.debug("%s", error.str())
+            if error.code() != KafkaError._ALL_BROKERS_DOWN:
+                cause.append(error.str())
+
+        return note
+
+    def client(self, kind: Any, config: Mapping[str, Any]) -> Any:
+        try:
+            return kind({**self._config, **config, **self._options})
+        except KafkaException as error:
+            raise UserError(f"kafka: {error.args[0].str()}") from None
+
+    def topics(self, names: Sequence[str] | None = None) -> dict[str, int]:
+        found: dict[str, Any] = {}
+        try:
+            for name in names or [None]:  # type: ignore[list-item]
+                found |= self._admin.list_topics(name, timeout=REQUEST_S).topics
+        except KafkaException:
+            self._admin.poll(0)  # A wrong password looks like a timeout, until the callbacks are served.
+            raise BrokerError(f"cannot reach {self._config['bootstrap.servers']}: {self._cause[0]}") from None
+        for name, topic in found.items():
+            if topic.error and topic.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise _failure(f"describing {name}", topic.error)
+        return {name: len(topic.partitions) for name, topic in found.items() if topic.partitions}
+
+    def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
+        new = NewTopic(topic, partitions, config=dict(config))
+        try:
+            self._admin.create_topics([new], request_timeout=REQUEST_S)[topic].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise _failure(f"creating {topic}", error.args[0]) from None
+        common.wait_for_topic(lambda: self.topics([topic]), topic)
+
+    def enforce(self, topic: str, config: Mapping[str, str]) -> None:
+        with _doing(f"setting {', '.join(config)} of {topic}"):
+            resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
+            now = self._admin.describe_configs([resource], request_timeout=REQUEST_S)[resource].result()
+            for name, value in config.items():
+                if now[name].value != value:
+                    resource.add_incremental_config(
+                        ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+                    )
+            if resource.incremental_configs:
+                self._admin.incremental_alter_configs([resource], request_timeout=REQUEST_S)[resource].result()
+
+    def offsets(self, sources: Collection[Input], place: Place) -> dict[Input, int]:
+        spec = OffsetSpec.for_timestamp(place) if isinstance(place, int) else _SPECS[place]
+        level = IsolationLevel.READ_UNCOMMITTED if place == "end" else IsolationLevel.READ_COMMITTED
+        with _doing("looking up offsets"):
+            asked = dict.fromkeys(map(_partition, sources), spec)
+            answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=REQUEST_S)
+            return {source: answers[_partition(source)].result(2 * REQUEST_S).offset for source in sources}
+
+    def delete_before(self, source: Input, offset: int) -> None:
+        with _doing(f"deleting old records of {source.topic}"):
+            for done in self._admin.delete_records([_partition(source, offset)], request_timeout=REQUEST_S).values():
+                done.result(2 * REQUEST_S)
+
+    def reader(self) -> _Reader:
+        config = {
+            "group.id": "olo-stream",  # The client wants one, but a reader neither joins it nor commits to it.
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "auto.offset.reset": "error",
+            "isolation.level": "read_committed",
+            "fetch.queue.backoff.ms": 5,
+            "fetch.wait.max.ms": 100,
+            "fetch.error.backoff.ms": 50,
+        }
+        return _Reader(self.client(Consumer, config))
+
+    def writer(self, transactional_id: str | None) -> _Writer:
+        return _Writer(self, transactional_id)
+
+    def join(self, group: str, topic: str) -> _Member:
+        config = {
+            "group.id": group,
+            "enable.auto.commit": False,
+            "partition.assignment.strategy": "cooperative-sticky",  # Under range, a new standby may take the shard.
+            "session.timeout.ms": common.GROUP_TIMEOUT_MS,
+            "heartbeat.interval.ms": common.HEARTBEAT_MS,
+        }
+        return _Member(self.client(Consumer, config), topic)
+
+    def close(self) -> None:
+        del self._admin

@@ -1,0 +1,18 @@
+"""Online learners on streams: predictions, delayed labels, exactly-once state and running regret."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .runtime.pipeline import Pipeline
+    from .runtime.tracked import RegretTracker
+
+__all__ = ["Pipeline", "RegretTracker"]
+_HOMES = {"Pipeline": ".runtime.pipeline", "RegretTracker": ".runtime.tracked"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `olo --help` does not wait for numba."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -1,0 +1,62 @@
+"""`olo demo`: the whole pipeline on the phishing stream that River ships, with each label 50 events late."""
+
+import argparse
+import logging
+import secrets
+from contextlib import closing
+
+from river import datasets
+
+from olo_connectors.files.delays import Delay
+from olo_connectors.files.source import DataFile
+from olo_stream.engine.records import Outputs
+from olo_stream.regret.record import RegretRecord
+from olo_stream.settings import read_tree, settings_from
+from olo_stream.settings.load import assign
+
+from .inference import Opened
+from .publish import publish
+from .replay import Results, replay
+from .run import worker_for
+from .shared import summary
+
+log = logging.getLogger(__name__)
+DELAY, EVERY, SHOW_EVERY = Delay(rows=50), 25, 250
+SETTINGS = (
+    "name=olo-demo",
+    "task=binary",
+    "labels.field=is_phishing",
+    f"regret.every={EVERY}",
+    "regret.window=250",
+    "regret.comparators.constant.kind=constant",
+    "challengers.ogd.learner=OGD",
+)
+
+
+def _show(record: RegretRecord) -> None:
+    if record.rounds and record.rounds % SHOW_EVERY == 0:
+        log.info("  round %5d  accuracy %.3f  regret %.1f", record.rounds, record.metrics["accuracy"], record.regret)
+
+
+def _through_kafka(opened: Opened, folder: str) -> RegretRecord:
+    worker = worker_for(opened.settings)
+    publish(opened, rate=None)
+    log.info("The topics are named %s.*, and are left on the broker", opened.settings.name)
+    with closing(Results(folder, observe=_show)) as results:
+        worker.observe = lambda record: results.add(Outputs(), [record])
+        worker.run(until_idle_s=1.0)
+    assert worker.status.record
+    return worker.status.record
+
+
+def run(options: argparse.Namespace) -> None:
+    tree = read_tree(None, SETTINGS)
+    if options.bootstrap:
+        name = tree["name"] = f"olo-demo-{secrets.token_hex(3)}"
+        topics = {"events.topic": f"{name}.events", "labels.topic": f"{name}.labels"}
+        for key, value in {"kafka.bootstrap": options.bootstrap, **topics}.items():
+            assign(tree, key, value)
+    settings = settings_from(tree)
+    log.info("Is this web page phishing? 1,250 real pages, and each answer comes %d pages late.", DELAY.rows)
+    opened = Opened(settings, DataFile(str(datasets.Phishing().path), settings), None, DELAY)
+    print(summary(_through_kafka(opened, options.out) if options.bootstrap else replay(opened, options.out, _show)))

@@ -1,0 +1,46 @@
+"""`olo run`: the Kafka worker."""
+
+import argparse
+import gc
+import logging
+import signal
+from contextlib import ExitStack, closing
+from functools import partial
+
+from olo_connectors.kafka import connect
+from olo_stream.errors import UserError
+from olo_stream.runtime.inputs import input_topics
+from olo_stream.runtime.worker import Worker
+from olo_stream.settings import Settings, load_settings
+from olo_stream.settings.units import duration_ms
+
+from .shared import reached
+
+log = logging.getLogger(__name__)
+
+
+def worker_for(settings: Settings) -> Worker:
+    input_topics(settings)
+    worker = Worker(settings, partial(connect, settings.kafka))
+    with reached(settings.kafka):
+        return worker
+
+
+def run(options: argparse.Namespace) -> None:
+    settings = load_settings(options.config, options.set)
+    try:
+        until_idle_s = duration_ms(options.until_idle) / 1000 if options.until_idle else None
+    except ValueError as error:
+        raise UserError(f"--until-idle: {error}") from None
+    worker = worker_for(settings)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: worker.stop.set())
+    gc.freeze()
+    with ExitStack() as stack:
+        if settings.metrics.listen:
+            from olo_stream.monitoring.metrics import serve_metrics
+
+            stack.enter_context(closing(serve_metrics(settings.metrics.listen, settings.name, worker.status)))
+        worker.run(until_idle_s)
+    if record := worker.status.record:
+        log.info("stopped after %d rounds, with regret %.6g", record.rounds, record.regret)

@@ -1,0 +1,121 @@
+"""What several commands do alike."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from olo_connectors.kafka import connect
+from olo_stream.engine.parse import roles_of
+from olo_stream.engine.tasks import task_for
+from olo_stream.errors import BrokerError, UserError
+from olo_stream.features import survey
+from olo_stream.features.roles import covers
+from olo_stream.regret.record import RegretRecord
+from olo_stream.runtime.ports import Broker
+from olo_stream.settings import KafkaSettings, Settings
+from olo_stream.settings.load import suggestion
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+log = logging.getLogger(__name__)
+_LISTED = 12
+
+
+@contextmanager
+def reached(kafka: KafkaSettings) -> Iterator[Broker]:
+    """A broker that has answered once. One that never does is taken for a mistake in the settings."""
+    try:
+        broker = connect(kafka)
+        broker.topics(["olo-stream"])
+    except BrokerError as error:
+        raise UserError(f"kafka.bootstrap: {error}") from None
+    with closing(broker):
+        yield broker
+
+
+def progress_bar(total_bytes: int) -> tqdm[Any]:
+    from tqdm import tqdm
+
+    return tqdm(total=total_bytes, unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr)
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return (
+        ", ".join(name if name.isprintable() and len(name) <= 40 else repr(name[:40]) for name in names[:_LISTED])
+        + more
+    )
+
+
+def named_fields(settings: Settings, with_label: bool) -> list[tuple[str, str]]:
+    """The fields that events must have, each after the setting that names it."""
+    events, reserved = settings.events, dict(settings.reserved_fields)
+    if events.id == "id":  # The default is only a guess.
+        del reserved["events.id"]
+    if not with_label:
+        del reserved["labels.field"]
+    lists = {key: getattr(events, key) or () for key in ("text", "categorical", "features", "ignore")}
+    return [*reserved.items(), *((f"events.{key}", name) for key, names in lists.items() for name in names)]
+
+
+def missing_fields(named: Sequence[tuple[str, str]], present: Sequence[str]) -> list[tuple[str, str]]:
+    return [(key, name) for key, name in named if not any(covers([name], field) for field in present)]
+
+
+def require_fields(named: Sequence[tuple[str, str]], present: Sequence[str], where: str) -> None:
+    for key, name in missing_fields(named, present):
+        hint = suggestion(name, present) or f"; it has {listed(present)}"
+        raise UserError(f"{key}: {where} has no field {name!r}{hint}")
+
+
+def role_lines(settings: Settings, columns: Mapping[str, Sequence[Any]]) -> list[str]:
+    roles, by_role = roles_of(settings), dict[str, list[str]]()
+    titles = {"events.id": "id", "events.time": "time", "labels.field": "label", "regret.baseline": "baseline"}
+    reserved = {field: titles[key] for key, field in settings.reserved_fields.items()}
+    for name, column in columns.items():
+        by_role.setdefault(reserved.get(name) or survey.describe(name, column, roles), []).append(name)
+    return [f"  {role + ':':10} {listed(names)}" for role, names in by_role.items()]
+
+
+def warn_about_fields(settings: Settings, columns: Mapping[str, Sequence[Any]], labels: Sequence[Any] | None) -> None:
+    roles = roles_of(settings)
+    for caution in survey.cautions(columns, roles):
+        log.warning("warning: %s", caution)
+    if labels is not None:
+        for name in survey.leaks(columns, task_for(settings).labels(labels, {}, {}), roles, settings.task == "binary"):
+            log.warning(
+                "warning: %r all but determines the label. If it is unknown at prediction time, put it under events.ignore",
+                name,
+            )
+
+
+def summary(record: RegretRecord) -> str:
+    def figure(value: float | None) -> str:
+        return "none" if value is None else f"{value:,.0f}" if abs(value) >= 1e5 else f"{value:,.5g}"
+
+    rounds, counts = max(record.rounds, 1), record.counts
+    limits = "exact" if record.exact else f"between {figure(record.regret_low)} and {figure(record.regret_high)}"
+    lines = {
+        "rounds": f"{record.rounds:,}",
+        "loss": f"{figure(record.loss)} ({record.loss_function}; {figure(record.loss / rounds)} a round)",
+        "comparator": f"{figure(record.comparator_loss)} ({record.comparator})",
+        "regret": f"{figure(record.regret)} ({limits}; {figure(record.average_regret)} a round)",
+        "bound": figure(record.bound),
+        "delay cost": figure(record.delay_cost),
+        "metrics": ", ".join(f"{name} {figure(value)}" for name, value in record.metrics.items() if "_" not in name),
+        "counts": ", ".join(f"{name} {count:,}" for name, count in counts.items() if count),
+    }
+    for name, other in record.comparators.items():
+        lines[f"against {name}"] = f"regret {figure(other.regret)} ({other.comparator})"
+    for name, rival in {**record.challengers, **({"baseline": record.baseline} if record.baseline else {})}.items():
+        lines[name] = (
+            f"{rival.verdict}: {figure(rival.difference)} a round ({figure(rival.low)} to {figure(rival.high)})"
+        )
+    if record.alerts:
+        lines["alerts"] = ", ".join(record.alerts)
+    return "\n".join(f"{name:12} {text}" for name, text in lines.items())

@@ -1,0 +1,106 @@
+"""Runs any River estimator, one event at a time, so that its failures neither stop the stream nor poison the regret.
+
+Such a model can only be pickled, and whoever can write to the state topic could then run code in the worker. So the
+pickle is signed, and the signature is checked before it is loaded.
+"""
+
+from __future__ import annotations
+
+import hmac
+import logging
+import math
+import pickle
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+from river import base
+
+from olo_stream.errors import UserError
+from olo_stream.kernels.rows import Floats, Ints
+from olo_stream.settings import LearnerSettings
+
+from .pending import Rounds
+from .tasks import Task
+
+log = logging.getLogger(__name__)
+_decode = msgspec.msgpack.Decoder().decode
+
+
+def build_foreign(section: str, model: LearnerSettings, task_name: str) -> Any:
+    try:
+        made = pkgutil.resolve_name(model.learner)
+        estimator = made.clone(model.params) if isinstance(made, base.Estimator) else made(**model.params)
+    except Exception as error:
+        raise UserError(f"{section}.learner: {model.learner!r} failed: {type(error).__name__}: {error}") from None
+    last_step = list(estimator.steps.values())[-1] if getattr(estimator, "steps", None) else estimator
+    wrong_kind = base.Regressor if task_name == "binary" else base.Classifier
+    needed = ("learn_one", "predict_proba_one" if task_name == "binary" else "predict_one")
+    if isinstance(last_step, wrong_kind | base.Transformer) or not all(hasattr(estimator, name) for name in needed):
+        gave = type(last_step).__name__
+        raise UserError(f"{section}.learner: {model.learner!r} gave a {gave}, not a River model for a {task_name} task")
+    return estimator
+
+
+class ForeignModel:
+    foresees, feasible_set = False, None
+
+    def __init__(self, estimator: Any, task: Task, section: str, secret: bytes | None) -> None:
+        self.estimator, self._task, self._section, self._secret = estimator, task, section, secret
+        self.errors = self._rounds = 0
+        self._label_sum = 0.0
+
+    def walk(self, plan: Ints, labels: Floats, asked: Rounds, scored: Rounds) -> Floats:
+        task, estimator, out = self._task, self.estimator, []
+        events, labelled, targets = asked.plain or [], scored.plain or [], labels.tolist()
+        for step in plan.tolist():
+            decision = math.nan
+            try:
+                if step >= 0:
+                    decision = task.ask(estimator, _decode(events[step]))
+                else:
+                    self._rounds += 1
+                    self._label_sum += targets[~step]
+                    if labelled and labelled[~step]:
+                        estimator.learn_one(_decode(labelled[~step]), task.target(targets[~step]))
+            except Exception as error:
+                self.errors += 1
+                if self.errors.bit_count() == 1:
+                    doing = "predicting" if step >= 0 else "learning"
+                    log.warning("%s failed while %s (%d times so far): %r", self._section, doing, self.errors, error)
+            out.append(task.guess(self._label_sum, self._rounds) if step >= 0 and decision != decision else decision)
+        return np.array(out, np.float64)
+
+    def bound(self) -> None:
+        return None
+
+    def _signature(self, pickled: bytes) -> str:
+        if not self._secret:
+            raise UserError("model.secret is needed to save or load a foreign model")
+        return hmac.digest(self._secret, pickled, "sha256").hex()
+
+    def state(self) -> dict[str, Any]:
+        try:
+            pickled = pickle.dumps(self.estimator)
+        except Exception as error:
+            raise UserError(f"{self._section}.learner: the model cannot be saved with pickle: {error}") from None
+        sums = {"errors": self.errors, "rounds": self._rounds, "label_sum": self._label_sum}
+        return {"pickle": np.frombuffer(pickled, np.uint8), "signature": self._signature(pickled), **sums}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        pickled = state["pickle"].tobytes()
+        if not hmac.compare_digest(self._signature(pickled).encode(), str(state["signature"]).encode()):
+            raise UserError(
+                "model.secret: the stored model was not signed with this secret, so it was not loaded. Set "
+                "OLO_MODEL__SECRET to the secret of the worker that stored it, or start afresh with `olo reset`"
+            )
+        try:
+            self.estimator = pickle.loads(pickled)
+        except Exception as error:
+            raise UserError(
+                f"{self._section}.learner: the stored model does not load ({error!r}). Install the code that stored "
+                "it, or start afresh with `olo reset`"
+            ) from None
+        self.errors, self._rounds, self._label_sum = state["errors"], state["rounds"], state["label_sum"]

@@ -1,0 +1,160 @@
+"""Rounds that wait for their labels: their features, and what each model predicted.
+
+They are kept in blocks that never change, so a snapshot stores each once. A block that is mostly closed is
+rewritten, and small neighbours are merged, each at a cost that is constant per round.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from olo_stream.features.rows import PackedRows, Rows
+from olo_stream.kernels.rows import Floats, Ints
+
+BLOCK_BYTES = 4 << 20
+SMALL_BYTES = 16 << 10
+SMALL_BLOCKS = 16  # The newest blocks are left as they came until there are this many: merging each costs latency.
+_NO_INTS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, slots=True)
+class Rounds:
+    numbers: Ints
+    rows: Rows | PackedRows
+    predictions: dict[str, Floats]
+    plain: list[bytes] | None = None  # Features for foreign models; b"" for a round from before there was one.
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, which: Ints) -> Rounds:
+        plain = None if self.plain is None else list(map(self.plain.__getitem__, which.tolist()))
+        predictions = {name: column[which] for name, column in self.predictions.items()}
+        return Rounds(self.numbers[which], self.rows.take(which), predictions, plain)
+
+    @property
+    def loose_rows(self) -> Rows:
+        return self.rows if isinstance(self.rows, Rows) else self.rows.unpack()
+
+    @staticmethod
+    def concat(parts: Sequence[Rounds]) -> Rounds:
+        if len(parts) == 1:
+            return parts[0]
+        predictions = {
+            name: np.concatenate([p.predictions.get(name, np.full(len(p), np.nan)) for p in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.predictions)
+        }
+        plain = None
+        if any(part.plain for part in parts):
+            plain = [each for part in parts for each in part.plain or [b""] * len(part)]
+        numbers = np.concatenate([_NO_INTS, *(part.numbers for part in parts)])
+        return Rounds(numbers, Rows.concat([part.loose_rows for part in parts]), predictions, plain)
+
+
+class _Block:
+    def __init__(self, rounds: Rounds) -> None:
+        self.rounds, self.first = rounds, int(rounds.numbers[0])
+        self.closed = 0  # Rounds handed over.
+        self._plain: Any = None
+
+    @property
+    def nbytes(self) -> int:
+        return self.rounds.rows.nbytes + 16 * len(self.rounds)
+
+    def packed(self) -> PackedRows:
+        rows = self.rounds.rows
+        if isinstance(rows, Rows):
+            rows = rows.pack()
+            self.rounds = replace(self.rounds, rows=rows)
+        return rows
+
+    def state(self) -> dict[str, Any]:
+        if self._plain is None and self.rounds.plain is not None:
+            self._plain = np.frombuffer(msgspec.msgpack.encode(self.rounds.plain), np.uint8)
+        state = {"numbers": self.rounds.numbers, "rows": self.packed().state(), "plain": self._plain}
+        return {**state, "predictions": self.rounds.predictions, "closed": self.closed}
+
+
+class Pending:
+    def __init__(self, are_pending: Callable[[Ints], Any]) -> None:
+        self._are_pending = are_pending
+        self._blocks: list[_Block] = []
+        self._fresh: list[_Block] = []  # The newest, as they came. Their numbers follow those in `_blocks`.
+        self._touched: set[_Block] = set()
+
+    def __len__(self) -> int:
+        return sum(len(block.rounds) for block in (*self._blocks, *self._fresh))
+
+    def add(self, rounds: Rounds) -> None:
+        self._fresh.append(_Block(rounds))
+
+    def close(self, numbers: Ints) -> Rounds:
+        """Hands over these rounds, in this order."""
+        ordered = bool((numbers[1:] > numbers[:-1]).all())
+        order = None if ordered else numbers.argsort()
+        rising, parts, at = numbers if order is None else numbers[order], [], 0
+        while at < len(rising):
+            blocks = self._fresh if self._fresh and rising[at] >= self._fresh[0].first else self._blocks
+            block = blocks[bisect_right(blocks, rising[at], key=lambda block: block.first) - 1]
+            stop = int(rising.searchsorted(block.rounds.numbers[-1], "right"))
+            parts.append(block.rounds.take(block.rounds.numbers.searchsorted(rising[at:stop])))
+            block.closed += stop - at
+            self._touched.add(block)
+            at = stop
+        rounds = Rounds.concat(parts)
+        return rounds if order is None else rounds.take(order.argsort())
+
+    def tidy(self, closed_before: int) -> None:
+        """Lets go of closed rounds. Those that expire are never handed over, but they are always the oldest."""
+        del self._blocks[: bisect_left(self._blocks, closed_before, key=lambda block: block.rounds.numbers[-1])]
+        for block in self._touched:
+            if 2 * block.closed > len(block.rounds) and (place := self._place(block)) is not None:
+                self._rewrite(place, place + 1)
+        self._touched.clear()
+        if len(self._fresh) >= SMALL_BLOCKS or sum(block.nbytes for block in self._fresh) > SMALL_BLOCKS * SMALL_BYTES:
+            self._settle_fresh()
+
+    def _place(self, block: _Block) -> int | None:
+        place = bisect_right(self._blocks, block.first, key=lambda each: each.first) - 1
+        return place if place >= 0 and self._blocks[place] is block else None
+
+    def _settle_fresh(self) -> None:
+        start = len(self._blocks)
+        self._blocks += self._fresh
+        self._fresh = []
+        self._rewrite(start, len(self._blocks))
+
+    def _rewrite(self, start: int, stop: int) -> None:
+        """Replaces some blocks by one of their open rounds, and merges that with earlier ones of about its size."""
+        parts = self._open_parts(self._blocks[start:stop])
+        size = sum(part.rows.nbytes for part in parts)
+        while start and size and (before := self._blocks[start - 1].nbytes) <= min(2 * size, BLOCK_BYTES - size):
+            start, size = start - 1, size + before
+            parts[:0] = self._open_parts([self._blocks[start]])
+        self._blocks[start:stop] = [_Block(Rounds.concat(parts))] if parts else []
+        if parts:
+            self._blocks[start].packed()
+
+    def _open_parts(self, blocks: Iterable[_Block]) -> list[Rounds]:
+        parts = [block.rounds for block in blocks if block.closed < len(block.rounds)]
+        if len(parts) > 1 and sum(part.rows.nbytes for part in parts) < BLOCK_BYTES:
+            parts = [Rounds.concat(parts)]
+        still_open = [self._are_pending(part.numbers).nonzero()[0] for part in parts]
+        return [part.take(which) for part, which in zip(parts, still_open, strict=True) if len(which)]
+
+    def state(self) -> list[dict[str, Any]]:
+        self._settle_fresh()
+        return [block.state() for block in self._blocks]
+
+    def load(self, state: Iterable[dict[str, Any]]) -> None:
+        for stored in state:
+            plain = None if stored["plain"] is None else msgspec.msgpack.decode(stored["plain"].data)
+            block = _Block(Rounds(stored["numbers"], PackedRows(**stored["rows"]), stored["predictions"], plain))
+            block.closed = stored["closed"]
+            self._blocks.append(block)

@@ -1,0 +1,106 @@
+"""Two classes. A decision is the positive class's probability, or under hinge loss a score."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from olo_stream import losses
+from olo_stream.errors import BadRecord, UserError
+from olo_stream.features.values import MAX_MAGNITUDE, as_name, as_number, quoted
+from olo_stream.kernels.rows import Floats
+from olo_stream.settings import Settings
+
+from .base import Task
+
+PLAIN = {"true": 1, "1": 1, "yes": 1, "spam": 1, "false": 0, "0": 0, "-1": 0, "no": 0, "ham": 0}
+_MAX_CLASS_NAME = 1000
+
+
+class ProbabilityRecord(msgspec.Struct, omit_defaults=True, gc=False):
+    id: Any
+    prediction: bool
+    probability: float
+    model_version: int
+    time: int | None = None
+
+
+class ScoreRecord(msgspec.Struct, omit_defaults=True, gc=False):
+    id: Any
+    prediction: bool
+    score: float
+    model_version: int
+    time: int | None = None
+
+
+def class_name(value: Any) -> str:
+    """One spelling for a class: "Yes " is "yes", and "1.0" and true are "1"."""
+    number = as_number(value)
+    return as_name(value if number is None else number).strip().lower()
+
+
+class Binary(Task):
+    losses = losses.CLASSIFICATION
+
+    def __init__(self, settings: Settings) -> None:
+        positive, negative = (
+            None if given is None else class_name(given)
+            for given in (settings.labels.positive, settings.labels.negative)
+        )
+        if negative is not None and positive in (None, negative):
+            raise UserError("labels.negative needs labels.positive, and must differ from it")
+        self._classes: dict[str, int] = dict(PLAIN)
+        if positive is not None:
+            plain = positive in PLAIN and (negative is None or PLAIN.get(negative) == 1 - PLAIN[positive])
+            self._classes = {name: int(side == PLAIN[positive]) for name, side in PLAIN.items()} if plain else {}
+            self._classes |= {positive: 1} | ({} if negative is None else {negative: 0})
+        super().__init__(settings)
+        self._threshold = settings.model.threshold if self.loss.name == "log" else 0.0
+
+    def label(self, value: Any) -> float:
+        name = class_name(value)
+        if len(self._classes) == 1 and not isinstance(value, tuple) and len(name) < _MAX_CLASS_NAME:
+            self._classes.setdefault(name, 0)  # Only the positive class was named: the first other value is the other.
+        if name in self._classes:
+            return self._classes[name]
+        if len(self._classes) <= 2:
+            raise BadRecord(f"the label {quoted(value)} is neither {' nor '.join(map(repr, self._classes))}")
+        plain = "true/false, 1/0, 1/-1, yes/no or spam/ham"
+        raise BadRecord(f"the label {quoted(value)} is not one of {plain}; labels.positive names other classes")
+
+    def records(self, ids: list[Any], decisions: Floats, versions: list[int], times: Iterable[Any]) -> Iterable[Any]:
+        record = ProbabilityRecord if self.loss.name == "log" else ScoreRecord
+        return map(record, ids, (decisions > self._threshold).tolist(), decisions.tolist(), versions, times)
+
+    def _decision(self, probability: float) -> float:
+        if not 0 <= probability <= 1:
+            raise ValueError(f"{probability!r} is not a probability")
+        return probability if self.loss.name == "log" else 2 * probability - 1
+
+    def ask(self, model: Any, x: dict[str, Any]) -> float:
+        try:
+            probabilities = model.predict_proba_one(x)
+        except NotImplementedError:
+            chosen = model.predict_one(x)
+            probabilities = {} if chosen is None else {bool(chosen): 1.0}
+        return self._decision(float(probabilities.get(True, 0.0))) if any(probabilities.values()) else math.nan
+
+    def target(self, label: float) -> bool:
+        return label > 0
+
+    def guess(self, label_sum: float, rounds: int) -> float:
+        return self._decision((label_sum + 0.5) / (rounds + 1))
+
+    def baseline(self, value: Any) -> float:
+        number = as_number(value)
+        if number is None:
+            return self._decision(self._classes[name]) if (name := class_name(value)) in self._classes else math.nan
+        return number if (0 <= number <= 1 if self.loss.name == "log" else abs(number) <= MAX_MAGNITUDE) else math.nan
+
+    def state(self) -> dict[str, Any]:
+        return {"classes": self._classes}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        if len(self._classes) == 1:
+            self._classes = dict(state["classes"])

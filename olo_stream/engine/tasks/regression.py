@@ -1,0 +1,61 @@
+"""A number to predict."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from olo_stream import losses
+from olo_stream.errors import BadRecord
+from olo_stream.features.values import MAX_MAGNITUDE, as_number, quoted
+from olo_stream.kernels.rows import Floats
+
+from .base import Task
+
+
+class ValueRecord(msgspec.Struct, omit_defaults=True, gc=False):
+    id: Any
+    prediction: float
+    model_version: int
+    time: int | None = None
+
+
+class Regression(Task):
+    losses = losses.REGRESSION
+
+    def label(self, value: Any) -> float:
+        number = as_number(value)
+        if number is None:
+            raise BadRecord(f"the label {quoted(value)} is not a number")
+        if not abs(number) <= MAX_MAGNITUDE:
+            raise BadRecord(f"the label is {number:g}, and the limit is {MAX_MAGNITUDE:g}")
+        return number
+
+    def labels(self, column: Sequence[Any], faults: dict[int, str], skip: Mapping[int, str]) -> Floats:
+        if {float, type(None)}.issuperset(map(type, column)):
+            numbers = np.array(column, np.float64)
+            if not (np.abs(numbers) > MAX_MAGNITUDE).any():
+                return numbers
+        return super().labels(column, faults, skip)
+
+    def records(self, ids: list[Any], decisions: Floats, versions: list[int], times: Iterable[Any]) -> Iterable[Any]:
+        return map(ValueRecord, ids, decisions.tolist(), versions, times)
+
+    def ask(self, model: Any, x: dict[str, Any]) -> float:
+        if (prediction := model.predict_one(x)) is None:
+            return math.nan
+        if not abs(prediction) <= MAX_MAGNITUDE:
+            raise ValueError(f"the prediction is {prediction!r}")
+        return float(prediction)
+
+    def target(self, label: float) -> float:
+        return label
+
+    def guess(self, label_sum: float, rounds: int) -> float:
+        return label_sum / max(rounds, 1)
+
+    def baseline(self, value: Any) -> float:
+        number = as_number(value)
+        return number if number is not None and abs(number) <= MAX_MAGNITUDE else math.nan

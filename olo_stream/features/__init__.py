@@ -1,0 +1,1 @@
+"""From records as users write them to sparse rows that belong to no learner."""

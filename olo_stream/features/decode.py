@@ -1,0 +1,139 @@
+"""Decodes JSON records into `Fields`.
+
+Most streams repeat one shape. The decoder learns it and has msgspec decode straight into it, which spares a dict
+per record. Records of another shape take the general route; the features come out the same either way.
+"""
+
+import json
+import math
+import operator
+import struct
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from olo_stream.errors import BadRecord
+
+from .fields import Fields
+from .values import MAX_DEPTH
+
+MAX_RECORD_BYTES = 4 << 20
+_SAMPLE = 64  # Records of another shape that the next shape is learned from.
+_MAX_PATIENCE = 4096
+_PLAIN_NUMBERS = frozenset({float, int, bool, type(None)})
+_SCALARS = _PLAIN_NUMBERS | {str}
+
+
+def decode_record(value: bytes | None) -> dict[str, Any]:
+    if value is None:
+        raise BadRecord("the record has no value")
+    if len(value) > MAX_RECORD_BYTES:
+        raise BadRecord(f"the record is {len(value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
+    try:
+        try:
+            record = msgspec.json.decode(value)
+        except msgspec.DecodeError:
+            if b"NaN" not in value and b"Infinity" not in value:
+                raise
+            record = json.loads(value.decode())  # Python's json writes these words, and only it reads them.
+            msgspec.json.encode(record)  # Unlike msgspec, it lets through strings that cannot be written again.
+    except RecursionError:
+        raise BadRecord(f"nested more than {MAX_DEPTH} levels deep") from None
+    except ValueError as error:
+        raise BadRecord(f"not valid JSON: {error}") from None
+    if not isinstance(record, dict):
+        raise BadRecord("not a JSON object")
+    return record
+
+
+class _Shape:
+    def __init__(self, numeric: dict[str, bool]) -> None:
+        """`numeric` says, for each top-level field in the order written, whether it holds only numbers."""
+        self.numeric = numeric
+        self.numbers = [name for name, is_number in numeric.items() if is_number]
+        self.others = [(place, name) for place, (name, is_number) in enumerate(numeric.items()) if not is_number]
+        members = [
+            (f"f{place}", float | bool | None, math.nan) if is_number else (f"f{place}", Any, None)
+            for place, is_number in enumerate(numeric.values())
+        ]
+        rename = {f"f{place}": name for place, name in enumerate(numeric)}
+        record = msgspec.defstruct("Record", members, rename=rename, forbid_unknown_fields=True, gc=False)
+        self.decode, self.blank = msgspec.json.Decoder(record).decode, record()
+
+    def fields(self, records: list[Any]) -> Fields:
+        cells: list[Any] = reduce(operator.iadd, map(msgspec.structs.astuple, records), [])
+        columns, width = {}, len(self.numeric)
+        for place, name in reversed(self.others):
+            columns[name] = cells[place::width]
+            del cells[place::width]
+            width -= 1
+        try:
+            matrix = np.frombuffer(bytearray(struct.pack(f"{len(cells)}d", *cells)))
+        except struct.error:  # There are nulls, which only NumPy's slower conversion takes.
+            matrix = np.array(cells, np.float64)
+        fields = Fields(matrix.reshape(len(records), width), self.numbers, columns)
+        for name, column in columns.items():
+            if not _SCALARS.issuperset(map(type, column)):
+                for row, value in enumerate(column):
+                    if type(value) not in _SCALARS:
+                        fields.add(row, {name: value})
+                        column[row] = None
+        return fields
+
+
+class JsonDecoder:
+    def __init__(self, may_be_number: Callable[[str], bool]) -> None:
+        """Fields for which `may_be_number` is false (ids, names) are kept exactly as they were written."""
+        self._may_be_number = may_be_number
+        self._shape = _Shape({})
+        self._misfits: list[dict[str, Any]] = []
+        self._missed, self._patience = 0, 1
+
+    def decode(self, values: Sequence[bytes | None]) -> Fields:
+        if not self._shape.numeric and len(values) > _SAMPLE:
+            self.decode(values[:_SAMPLE])
+        shape, others = self._shape, []
+        decode, records = shape.decode, []
+        for value in values:
+            try:
+                if len(value) <= MAX_RECORD_BYTES:  # type: ignore[arg-type]
+                    records.append(decode(value))  # type: ignore[arg-type]
+                    continue
+            except (ValueError, TypeError, RecursionError):
+                pass
+            others.append(len(records))
+            records.append(shape.blank)
+        fields = shape.fields(records)
+        for row in others:
+            try:
+                record = decode_record(values[row])
+            except BadRecord as fault:
+                fields.faults[row] = str(fault)
+                continue
+            fields.add(row, record)
+            self._missed += 1
+            if len(self._misfits) < _SAMPLE and row not in fields.faults:
+                self._misfits.append(record)
+        if self._missed >= self._patience:
+            self._reshape()
+        return fields
+
+    def _reshape(self) -> None:
+        """Widens the shape to the recent misfits; if that would leave it mostly empty, keeps their common fields."""
+        sample, self._misfits = self._misfits, []
+        self._missed, self._patience = 0, min(2 * self._patience, _MAX_PATIENCE)
+        numeric, seen = dict(self._shape.numeric), Counter(name for record in sample for name in record)
+        for record in sample:
+            for name, value in record.items():
+                if name.isprintable() and '"' not in name and "\\" not in name:  # msgspec can name no others.
+                    so_far = numeric[name] if name in numeric else self._may_be_number(name)
+                    numeric[name] = so_far and type(value) in _PLAIN_NUMBERS
+        widths = sorted(map(len, sample)) or [len(numeric)]
+        if len(numeric) > max(len(self._shape.numeric), 4 * widths[len(widths) // 2] + 16):
+            numeric = {name: kind for name, kind in numeric.items() if seen[name] > max(1, len(sample) // 2)}
+        if numeric and numeric != self._shape.numeric:
+            self._shape = _Shape(numeric)

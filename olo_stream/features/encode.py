@@ -1,0 +1,177 @@
+"""Turns decoded fields into sparse rows. Keys are hashes of names, so the same record always gives the same row."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from olo_stream.kernels import rows as kernels
+from olo_stream.kernels.rows import CATEGORY, HASH_MASK, NUMBER, Floats, Ints
+
+from .fields import Fields
+from .roles import Role, Roles
+from .rows import Rows
+from .text import tokens
+from .values import MAX_MAGNITUDE, as_name, as_number, flatten, is_missing, quoted
+
+MAX_FEATURES = 100_000
+_MEMO = 200_000  # Names whose role and key are remembered.
+_UNUSED = (Role.RESERVED, Role.IGNORED)
+_NO_INTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
+Entries = tuple[Ints, Ints, Floats]  # Row numbers, keys and values.
+
+
+def key_of(name: str, kind: int = NUMBER) -> int:
+    return kind | (xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) & HASH_MASK)
+
+
+def category_key(name: str, category: str) -> int:
+    return key_of(f"{name}\0{category}", CATEGORY)
+
+
+def _as_text(value: object) -> str:
+    return " ".join(value) if isinstance(value, tuple) else "" if is_missing(value) else as_name(value)
+
+
+class Encoder:
+    def __init__(self, roles: Roles) -> None:
+        self.roles = roles
+        self._memo: dict[str, tuple[Role, int]] = {}
+        self._layout: tuple[Sequence[str], Ints, Ints] = ((), _NO_INTS, _NO_INTS)
+        self._plan: tuple[Callable[[Any], Any], Ints] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Encoder, (self.roles,)
+
+    def field(self, name: str) -> tuple[Role, int]:
+        """A field's role, and the key that it has as a number."""
+        if (known := self._memo.get(name)) is None:
+            if len(self._memo) >= _MEMO:
+                self._memo.clear()
+            known = self._memo[name] = self.roles.of(name), key_of(name)
+        return known
+
+    def cell(self, name: str, value: object) -> float | str:
+        """What a value of a feature that is not text stands for: a number (NaN if missing) or a category."""
+        if self.field(name)[0] is Role.CATEGORY:
+            return math.nan if is_missing(value) else as_name(value)
+        number = as_number(value)
+        return as_name(value) if number is None else number
+
+    def _entry(self, name: str, value: object) -> tuple[int, float]:
+        meant = self.cell(name, value)
+        return (category_key(name, meant), 1.0) if isinstance(meant, str) else (self.field(name)[1], meant)
+
+    def encode(self, fields: Fields) -> Rows:
+        """A row for each record. Those that are past a limit are added to `fields.faults`."""
+        rows = self._rows(fields)
+        if len(rows.values) and max(rows.values.max(), -rows.values.min()) > MAX_MAGNITUDE:
+            names = {key_of(name): name for name in fields.names()}
+            wild = np.flatnonzero(np.abs(rows.values) > MAX_MAGNITUDE)
+            for row, entry in zip((np.searchsorted(rows.starts, wild, "right") - 1).tolist(), wild, strict=True):
+                name, value = quoted(names[rows.keys[entry]]), rows.values[entry]
+                fields.faults.setdefault(row, f"field {name} is {value:g}, and the limit is {MAX_MAGNITUDE:g}")
+        if len(rows.values) > MAX_FEATURES:
+            for row in np.flatnonzero(np.diff(rows.starts) > MAX_FEATURES).tolist():
+                fields.faults.setdefault(row, f"the event has more than {MAX_FEATURES:,} features")
+        return rows
+
+    def encode_one(self, x: Mapping[Any, Any]) -> tuple[Ints, Floats]:
+        """One record's keys and values. With nowhere to send a dead letter, numbers past the limit are missing."""
+        if self._plan and len(x) == len(self._plan[1]):
+            try:
+                numbers = self._plan[0](x)
+                if math.hypot(*numbers) <= MAX_MAGNITUDE:
+                    return self._plan[1], np.array(numbers, np.float64)
+            except (KeyError, TypeError, OverflowError):
+                pass
+        row = self._rows(Fields(np.empty((1, 0)), loose={0: flatten(x)}))
+        if len(x) > 1 and row.keys.tolist() == sorted(self.field(str(name))[1] for name in x):  # Numbers alone.
+            self._plan = itemgetter(*sorted(x, key=lambda name: self.field(str(name))[1])), row.keys
+        sane = np.abs(row.values) <= MAX_MAGNITUDE
+        return row.keys[sane], row.values[sane]
+
+    def plain(self, fields: Fields) -> list[dict[str, Any]]:
+        """Each record's features as River models take them: floats and strings, with the missing ones left out."""
+        places = [place for place, name in enumerate(fields.matrix_names) if self.uses(name)]
+        names, matrix = [fields.matrix_names[place] for place in places], fields.matrix[:, places]
+        records = [dict(zip(names, row, strict=True)) for row in matrix.tolist()]
+        for row, place in np.argwhere(np.isnan(matrix)).tolist():
+            del records[row][names[place]]
+        columns = [(name, column) for name, column in fields.columns.items() if self.uses(name)]
+        cells = [
+            (row, name, value) for name, column in columns for row, value in enumerate(column) if value is not None
+        ]
+        cells += [(row, *cell) for row, record in fields.loose.items() for cell in record.items() if self.uses(cell[0])]
+        for row, name, value in cells:
+            if self.field(name)[0] is Role.TEXT:
+                records[row][name] = _as_text(value)
+            elif isinstance(value, tuple):
+                records[row] |= {f"{name}.{each}": 1.0 for each in value}
+            elif (meant := self.cell(name, value)) == meant:
+                records[row][name] = meant
+        blank = dict.fromkeys(self.roles.text, "")
+        # In one order whatever the route here, or a model's sums would depend on how records fell into blocks.
+        return [dict(sorted((blank | record).items())) for record in records]
+
+    def _rows(self, fields: Fields) -> Rows:
+        parts = [self._column(name, column) for name, column in fields.columns.items() if self.uses(name)]
+        parts += self._loose(fields.loose)
+        if len(parts) > 1:
+            order = np.argsort(np.concatenate([part[0] for part in parts]), kind="stable")
+            parts = [tuple(np.concatenate(each)[order] for each in zip(*parts, strict=True))]  # type: ignore[list-item]
+        loose = parts[0] if parts else (_NO_INTS, _NO_INTS, _NO_FLOATS)
+        columns, column_keys = self._matrix_layout(fields.matrix_names)
+        room = len(fields) * len(columns) + len(loose[0])
+        starts, keys, values = np.empty(len(fields) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
+        kernels.assemble(fields.matrix, columns, column_keys, *loose, starts, keys, values)
+        return Rows(starts, keys[: starts[-1]], values[: starts[-1]])
+
+    def uses(self, name: str) -> bool:
+        return self.field(name)[0] not in _UNUSED
+
+    def _matrix_layout(self, names: Sequence[str]) -> tuple[Ints, Ints]:
+        if names != self._layout[0]:
+            used = sorted((self.field(name)[1], place) for place, name in enumerate(names) if self.uses(name))
+            keys, places = np.array(used, np.int64).reshape(-1, 2).T.copy()
+            self._layout = names, places, keys
+        return self._layout[1:]
+
+    def _column(self, name: str, column: list[Any]) -> Entries:
+        rows = np.arange(len(column))
+        if self.field(name)[0] is Role.TEXT:
+            return self._texts(name, rows, column)
+        if self.field(name)[0] is Role.CATEGORY and bool in map(type, column):  # As dict keys, True and 1 are one.
+            column = [as_name(value) if isinstance(value, bool) else value for value in column]
+        distinct = {value: place for place, value in enumerate(set(column))}
+        places = np.fromiter(map(distinct.__getitem__, column), np.int64, len(column))
+        entries = [self._entry(name, value) for value in distinct]
+        keys, values = np.array([e[0] for e in entries], np.int64), np.array([e[1] for e in entries], np.float64)
+        return rows, keys[places], values[places]
+
+    def _texts(self, name: str, rows: Ints, texts: Iterable[Any]) -> Entries:
+        counts, keys, values = tokens(list(map(_as_text, texts)), self.field(name)[1])
+        return np.repeat(rows, counts), keys, values
+
+    def _loose(self, records: Mapping[int, Mapping[str, Any]]) -> list[Entries]:
+        entries: list[tuple[int, int, float]] = []
+        texts: defaultdict[str, dict[int, Any]] = defaultdict(dict)
+        for row in sorted(records):
+            for name, value in records[row].items():
+                role, key = self.field(name)
+                if role is Role.FEATURE and type(value) is float:
+                    entries.append((row, key, value))
+                elif role is Role.TEXT:
+                    texts[name][row] = value
+                elif role not in _UNUSED:
+                    each = value if isinstance(value, tuple) else (value,)
+                    entries += [(row, *self._entry(name, one)) for one in each]
+        parts = [self._texts(name, np.array(list(by_row)), by_row.values()) for name, by_row in texts.items()]
+        if entries:
+            rows, keys, values = zip(*entries, strict=True)
+            parts.append((np.array(rows), np.array(keys), np.array(values)))
+        return parts

@@ -1,0 +1,77 @@
+"""A block of decoded records, by column where they share a shape and by record where they do not."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from olo_stream.errors import BadRecord
+from olo_stream.kernels.rows import Floats
+
+from .values import flatten
+
+
+@dataclass(slots=True)
+class Fields:
+    matrix: Floats  # A row for each record; NaN is missing.
+    matrix_names: Sequence[str] = ()
+    columns: dict[str, list[Any]] = field(default_factory=dict)  # Any scalars; None is missing.
+    loose: dict[int, dict[str, Any]] = field(default_factory=dict)  # Further flat fields of some records.
+    faults: dict[int, str] = field(default_factory=dict)  # Why some records cannot be used.
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    @staticmethod
+    def of(records: Sequence[Mapping[Any, Any]]) -> Fields:
+        fields = Fields(np.empty((len(records), 0)))
+        for row, record in enumerate(records):
+            fields.add(row, record)
+        return fields
+
+    def add(self, row: int, record: Mapping[Any, Any]) -> None:
+        try:
+            self.loose.setdefault(row, {}).update(flatten(record))
+        except BadRecord as fault:
+            self.faults[row] = str(fault)
+
+    def names(self, besides: Container[str] = ()) -> list[str]:
+        """The fields that some record has a value for."""
+        numbers = [(name, j) for j, name in enumerate(self.matrix_names) if name not in besides]
+        names = [n for n, column in self.columns.items() if n not in besides and column.count(None) < len(column)]
+        names += [name for name, j in numbers if not np.isnan(self.matrix[:, j]).all()]
+        names += [n for record in self.loose.values() for n in record if n not in besides and record[n] is not None]
+        return list(dict.fromkeys(names))
+
+    def get(self, name: str, limit: int | None = None) -> list[Any]:
+        """One field of every record, or of the first `limit`."""
+        if name in self.columns:
+            values = self.columns[name][:limit]
+        elif name in self.matrix_names:
+            values = self.matrix[:limit, self.matrix_names.index(name)].tolist()
+        else:
+            values = [None] * len(self.matrix[:limit])
+        for row, record in self.loose.items():
+            if name in record and row < len(values):
+                values[row] = record[name]
+        return values
+
+    def pop(self, name: str) -> list[Any]:
+        """Takes out a field that is not in the matrix."""
+        values = self.get(name)
+        self.columns.pop(name, None)
+        for record in self.loose.values():
+            record.pop(name, None)
+        return values
+
+    def records(self) -> list[dict[str, Any]]:
+        """Each record as a flat dict, less its absent fields."""
+        names = [*self.columns, *self.matrix_names]
+        cells = zip(*self.columns.values(), *self.matrix.T.tolist(), strict=True) if names else [()] * len(self)
+        records = [{n: v for n, v in zip(names, row, strict=True) if v is not None and v == v} for row in cells]
+        for row, record in self.loose.items():
+            records[row].update((name, value) for name, value in record.items() if value is not None)
+        return records

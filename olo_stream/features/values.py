@@ -1,0 +1,80 @@
+"""What a single field's value means: missing, a number, or a name."""
+
+import math
+import numbers
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from olo_stream.errors import BadRecord
+
+MAX_MAGNITUDE = 1e30
+MAX_DEPTH = 32
+MISSING_SPELLINGS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL")
+_MISSING = frozenset(MISSING_SPELLINGS)
+# Past the limit, only these spellings are numbers. "12e4567" is a piece of a hexadecimal id.
+_HUGE_NUMBER = re.compile(r"[+-]?(inf(inity)?|\d(\.\d+)?e\+?\d{1,3})", re.IGNORECASE)
+
+
+def is_missing(value: object) -> bool:
+    return value is None or (value.strip() in _MISSING if isinstance(value, str) else value != value)
+
+
+def as_number(value: object) -> float | None:
+    """The number that a value is or spells: NaN if it is missing, None if it is something else."""
+    if isinstance(value, str):
+        text = value.strip()
+        if text in _MISSING:
+            return math.nan
+        try:
+            number = float(text)
+        except ValueError:
+            return None
+        return None if "_" in text or (abs(number) > MAX_MAGNITUDE and not _HUGE_NUMBER.fullmatch(text)) else number
+    if value is None:
+        return math.nan
+    if not isinstance(value, float | numbers.Number | np.bool_):
+        return None
+    try:
+        return float(value)  # type: ignore[arg-type]
+    except OverflowError:
+        return math.inf
+
+
+def as_name(value: object) -> str:
+    """One spelling for values that name the same thing: 7, 7.0 and "7" all give "7"."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def quoted(value: object) -> str:
+    """A value as an error message shows it."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def flatten(record: Mapping[Any, Any]) -> dict[str, Any]:
+    """Names nested fields with dots. A list of strings stays one field, as a tuple; other lists go by position."""
+    flat: dict[str, Any] = {}
+    _flatten_into(flat, "", record.items(), 1)
+    return flat
+
+
+def _flatten_into(flat: dict[str, Any], prefix: str, items: Any, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise BadRecord(f"nested more than {MAX_DEPTH} levels deep")
+    for key, value in items:
+        name = f"{prefix}{key}"
+        if isinstance(value, dict):
+            _flatten_into(flat, name + ".", value.items(), depth + 1)
+        elif not isinstance(value, list | tuple):
+            flat[name] = value
+        elif all(isinstance(each, str) for each in value):
+            flat[name] = tuple(value)
+        else:
+            _flatten_into(flat, name + ".", enumerate(value), depth + 1)

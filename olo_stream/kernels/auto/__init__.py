@@ -1,0 +1,1 @@
+"""The default learner: standardised inputs, ten linear members, and a mixture of them."""

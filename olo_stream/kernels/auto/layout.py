@@ -1,0 +1,34 @@
+"""Where Auto keeps what, and the settings of its members. Changing a position changes the stored format."""
+
+import numpy as np
+
+LANES = 4  # Members of each diagonal family.
+RATES = np.array([0.05, 0.2, 0.7, 2.0])
+PRIORS = np.array([0.2, 1.0, 1.0, 1.0])
+WEIGHT_NOISE = np.array([1e-6, 1e-4, 1e-2, 0.3])
+INTERCEPT_NOISE = np.array([1e-4, 1e-2, 0.1, 1.0])
+FULL_PRIOR, FULL_SIZE = 0.5, 32
+
+# Members.
+ADAGRAD, KALMAN, FULL, MEAN, MEMBERS = 0, LANES, 2 * LANES, 2 * LANES + 1, 2 * LANES + 2
+
+# Columns of a feature's row. The members' weights come first.
+SQUARES = FULL + 1  # AdaGrad's summed squared gradients.
+VARIANCES = SQUARES + LANES  # The Kalman members', the full one last.
+COUNT, CENTRE, SPREAD, PLACE, COLUMNS = range(VARIANCES + LANES + 1, VARIANCES + LANES + 6)  # PLACE: in the covariance.
+
+# Columns of the scratch space, which has a row for each entry.
+SLOT, VALUE, TAMED, GAINS = range(4)
+SCRATCH = GAINS + LANES
+
+# The shared array.
+IS_BINARY, ROUNDS, FIRST_LABEL, LABEL_MEAN, LABEL_SPREAD, ERROR, PLACES, TRUST, STEADY = range(1, 10)
+TRACKING = STEADY + MEMBERS  # STEADY and TRACKING are the two mixtures' weights; TRUST is that of the first.
+FORECASTS = TRACKING + MEMBERS
+DOUBTS = FORECASTS + MEMBERS  # The variance of each member's score.
+MOVES = DOUBTS + MEMBERS
+SHRINKS = MOVES + MEMBERS
+FULL_WEIGHTS = SHRINKS + MEMBERS
+PULL = FULL_WEIGHTS + FULL_SIZE  # The covariance times the row.
+COVARIANCE = PULL + FULL_SIZE
+SHARED = COVARIANCE + FULL_SIZE * FULL_SIZE

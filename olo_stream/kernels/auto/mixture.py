@@ -1,0 +1,97 @@
+"""One round of Auto: the members' forecasts, mixed by Bayes' rule.
+
+A constant share lets the weights follow drift, but makes regret linear on a stationary stream. So there are two
+mixtures, one with a constant share and one with a vanishing share, and a third that weighs those two.
+"""
+
+import math
+
+from ..jit import helper, lean
+from ..rows import Floats, Ints
+from ..slots import Block, State, walk
+from . import members
+from .inputs import clip_wild, standardise
+from .layout import (
+    ERROR,
+    FIRST_LABEL,
+    FORECASTS,
+    IS_BINARY,
+    LABEL_MEAN,
+    LABEL_SPREAD,
+    MEMBERS,
+    MOVES,
+    ROUNDS,
+    STEADY,
+    TRACKING,
+    TRUST,
+)  # fmt: skip
+
+SHARE = 0.01
+ERROR_MEMORY = 500  # Rounds over which a regressor's squared error is averaged, to set the scale of its likelihood.
+MAX_EVIDENCE = 30.0
+
+
+@helper
+def _blend(shared: Floats, weights: int) -> float:
+    total = 0.0
+    for member in range(MEMBERS):
+        total += shared[weights + member] * shared[FORECASTS + member]
+    return total
+
+
+@helper
+def _likelihood(shared: Floats, forecast: float, y: float, mixed: float) -> float:
+    if shared[IS_BINARY]:
+        return forecast if y else 1 - forecast
+    evidence = ((mixed - y) ** 2 - (forecast - y) ** 2) / (4 * shared[ERROR] + 1e-200)
+    return math.exp(min(max(evidence, -MAX_EVIDENCE), MAX_EVIDENCE))
+
+
+@helper
+def _reweigh(shared: Floats, weights: int, likelihoods: int, share: float) -> None:
+    total = 0.0
+    for member in range(MEMBERS):
+        shared[weights + member] *= shared[likelihoods + member]
+        total += shared[weights + member]
+    keep = (1 - share) / total
+    for member in range(MEMBERS):
+        shared[weights + member] = shared[weights + member] * keep + share / MEMBERS
+
+
+@lean
+def step(state: State, keys: Ints, values: Floats, y: float) -> float:
+    """Returns the prediction for a row; then learns `y`, unless it is NaN."""
+    shared, learning = state[3], not math.isnan(y)
+    entries = standardise(state, keys, values, learning)
+    members.forecast(state, entries)
+    steady, tracking = _blend(shared, STEADY), _blend(shared, TRACKING)
+    mixed = shared[TRUST] * steady + (1 - shared[TRUST]) * tracking
+    prediction = mixed + shared[FIRST_LABEL]
+    if not learning:
+        return prediction
+
+    if not shared[IS_BINARY]:
+        if shared[ROUNDS] == 0:
+            shared[FIRST_LABEL] = y
+        y = mixed + clip_wild(y - shared[FIRST_LABEL] - mixed, shared[ROUNDS], shared[LABEL_SPREAD])
+        shared[ERROR] += ((y - mixed) ** 2 - shared[ERROR]) / min(max(shared[ROUNDS], 1), ERROR_MEMORY)
+    shared[ROUNDS] += 1
+    deviation = y - shared[LABEL_MEAN]
+    shared[LABEL_MEAN] += deviation / shared[ROUNDS]
+    shared[LABEL_SPREAD] += deviation * (y - shared[LABEL_MEAN])
+
+    for member in range(MEMBERS):  # MOVES is free until the members update.
+        shared[MOVES + member] = _likelihood(shared, shared[FORECASTS + member], y, mixed)
+    fading = 1 / (shared[ROUNDS] + 1)
+    _reweigh(shared, STEADY, MOVES, fading * math.sqrt(fading))
+    _reweigh(shared, TRACKING, MOVES, SHARE)
+    trust = shared[TRUST] * _likelihood(shared, steady, y, mixed)
+    trust /= trust + (1 - shared[TRUST]) * _likelihood(shared, tracking, y, mixed)
+    shared[TRUST] = trust * (1 - fading) + fading / 2
+    members.update(state, entries, y)
+    return prediction
+
+
+@lean
+def run(state: State, plan: Ints, labels: Floats, asked: Block, scored: Block, start: int, out: Floats) -> int:
+    return walk(step, state, plan, labels, asked, scored, start, out)

@@ -1,0 +1,124 @@
+"""Builds and rearranges sparse rows. A feature is a 62-bit key: two bits of kind over a hash of its name."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .jit import helper, lean
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+HASH_BITS = 60
+HASH_MASK = (1 << HASH_BITS) - 1
+NUMBER, CATEGORY, TOKEN, DERIVED = (kind << HASH_BITS for kind in range(4))
+KIND_MASK = DERIVED
+SPACE, LETTER, MARK = range(3)
+
+
+@helper
+def _sort(keys: Ints, values: Floats, start: int, stop: int) -> int:
+    """Shell-sorts a stretch by key and drops repeats. Returns its new end."""
+    gap = 1
+    while gap < (stop - start) // 9:
+        gap = 3 * gap + 1
+    while gap:
+        for i in range(start + gap, stop):
+            key, value, j = keys[i], values[i], i
+            while j - gap >= start and keys[j - gap] > key:
+                keys[j], values[j] = keys[j - gap], values[j - gap]
+                j -= gap
+            keys[j], values[j] = key, value
+        gap //= 3
+    end = start
+    for i in range(start, stop):
+        if end == start or keys[i] != keys[end - 1]:
+            keys[end], values[end] = keys[i], values[i]
+            end += 1
+    return end
+
+
+@lean
+def assemble(
+    matrix: Floats, columns: Ints, column_keys: Ints, loose_rows: Ints, loose_keys: Ints, loose_values: Floats,
+    starts: Ints, keys: Ints, values: Floats,
+) -> None:  # fmt: skip
+    """Writes rows in key order, from the matrix's `columns` and from loose entries in row order. NaN is left out."""
+    end = loose = starts[0] = 0
+    for row in range(len(matrix)):
+        for j in range(len(columns)):
+            keys[end], values[end] = column_keys[j], matrix[row, columns[j]]
+            end += not np.isnan(values[end])
+        from_matrix = end
+        while loose < len(loose_rows) and loose_rows[loose] == row:
+            keys[end], values[end] = loose_keys[loose], loose_values[loose]
+            end += not np.isnan(values[end])
+            loose += 1
+        if end > from_matrix:
+            end = _sort(keys, values, starts[row], end)
+        starts[row + 1] = end
+
+
+@helper
+def _scramble(state: np.uint64) -> int:
+    state = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return np.int64(state >> np.uint64(64 - HASH_BITS))  # type: ignore[return-value]
+
+
+@lean
+def tokenise(
+    points: NDArray[np.uint32], lengths: Ints, classes: NDArray[np.uint8], seed: int,
+    counts: Ints, keys: Ints, values: Floats,
+) -> int:  # fmt: skip
+    """Turns each text into its set of words and marks, scaled to length 1. Returns the number of entries."""
+    at = end = 0
+    for text in range(len(lengths)):
+        stop, first = at + lengths[text], end
+        while at < stop:
+            kind, state = classes[points[at]], np.uint64(seed)
+            while True:  # FNV-1a over the code points of one token.
+                state = (state ^ np.uint64(points[at])) * np.uint64(0x100000001B3)
+                at += 1
+                if kind != LETTER or at == stop or classes[points[at]] != LETTER:
+                    break
+            if kind != SPACE:
+                keys[end] = TOKEN | _scramble(state)
+                end += 1
+        end = _sort(keys, values, first, end)
+        counts[text] = end - first
+        for i in range(first, end):
+            values[i] = 1 / np.sqrt(end - first)
+    return end
+
+
+@lean
+def spans(starts: Ints, rows: Ints, new_starts: Ints, entries: Ints) -> None:
+    """Lists the entries of the chosen rows, in their order."""
+    for i in range(len(rows)):
+        shift = starts[rows[i]] - new_starts[i]
+        for entry in range(new_starts[i], new_starts[i + 1]):
+            entries[entry] = entry + shift
+
+
+@helper
+def probe(index: NDArray[np.int32], known: Ints, key: int) -> int:
+    """The place of `key` in an open-addressed `index` of positions in `known`, or the free place (-1) for it."""
+    mask = len(index) - 1
+    place = (key ^ (key >> 30)) & mask
+    while index[place] >= 0 and known[index[place]] != key:
+        place = (place + 1) & mask
+    return place
+
+
+@lean
+def number(keys: Ints, index: NDArray[np.int32], known: Ints, codes: NDArray[np.int32]) -> int:
+    """Numbers the distinct keys in order of appearance, into `known`. Returns how many there are, or -1 if too many."""
+    count = 0
+    for i in range(len(keys)):
+        place = probe(index, known, keys[i])
+        if index[place] < 0:
+            if count == len(known):
+                return -1
+            index[place], known[count] = count, keys[i]
+            count += 1
+        codes[i] = index[place]
+    return count

@@ -1,0 +1,1 @@
+"""What operators look at: the page, the report, metrics and health."""

@@ -1,0 +1,1 @@
+"""Running regret: the history of scored rounds, the comparators fitted to it, and what an operator is told."""

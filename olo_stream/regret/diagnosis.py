@@ -1,0 +1,112 @@
+"""Tells a bad learner, and changed data, from data that is merely hard. It looks at the last `SPAN` rounds.
+
+A predictor fitted to those very rounds has an unfair edge, about d/2 nats under log loss. An alert needs a lead that is
+beyond that edge by `SIGMAS` standard deviations, and is also a noticeable share of the loss.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from olo_stream.features.rows import Rows
+from olo_stream.losses import CLASSIFICATION, Loss
+
+from .design import ZERO, Predictor, keys_of
+from .hindsight import Fitter, LinearClass
+from .history import Block, History, our_loss
+from .lanes import Adopt, Job, Lane
+from .solver import label_scale
+from .windows import Windows
+
+SPAN = 1000
+ROUNDS_PER_COLUMN = 5  # With fewer, a fit to the span says nothing, and the best constant is used instead.
+WARM_UP_PER_COLUMN = 50
+SIGMAS = 6.0
+NOTICEABLE = 0.05
+TOLERANCE = 5e-3
+
+
+class Diagnosis(Lane):
+    share = 2.0
+
+    def __init__(self, loss: Loss, members: LinearClass, windows: Windows) -> None:
+        self._loss, self._members, self._windows = loss, members, windows
+        self._checked, self._fit = 0, ZERO
+        self._firing: set[str] = set()
+        self._unreported: set[str] = set()
+
+    def alerts(self) -> set[str]:
+        """Those that are firing, or that have fired since the last call."""
+        alerts, self._unreported = self._firing | self._unreported, set()
+        return alerts
+
+    def needs_from(self, history: History) -> int:
+        return history.rounds - SPAN
+
+    def job(self, history: History, final: bool) -> Job | None:
+        rounds = history.rounds
+        if rounds < max(self._checked, SPAN) + SPAN or rounds - SPAN < history.first:
+            return None
+        blocks, start = history.span(rounds - SPAN, rounds), self._fit
+        past, past_rounds = self._windows.predictor, self._windows.recent.rounds
+
+        def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
+            columns = len(keys_of(blocks)) + 1
+            narrow = columns * ROUNDS_PER_COLUMN <= SPAN
+            members = self._members if narrow else LinearClass(self._members.radius, self._members.intercept, True)
+            fitter = Fitter(self._loss, members, TOLERANCE, stop)
+            fresh, firing = fitter.fit(blocks, start if narrow else ZERO), set()
+            edge = self._edge(fresh.upper, columns if narrow else 1)
+            lead = self._needed_lead(blocks, fresh.upper, columns if narrow else 1)
+            if rounds >= (WARM_UP_PER_COLUMN * columns if narrow else 0) and our_loss(blocks) - fresh.upper > lead:
+                firing.add("regret_growing")
+            if past_rounds >= SPAN and self._has_drifted(
+                blocks, past, fresh.upper + lead + 2 * edge * SPAN / past_rounds
+            ):
+                firing.add("drift")
+
+            def adopt() -> None:
+                self._checked, self._fit, self._firing = rounds, fresh.predictor, firing
+                self._unreported |= firing
+
+            return adopt, fitter.work
+
+        return run
+
+    def _edge(self, fitted_loss: float, columns: int) -> float:
+        """What fitting this many columns to the rounds themselves is expected to gain."""
+        if self._loss.name in CLASSIFICATION:
+            return columns * (0.5 if self._loss.is_smooth else 1.0)
+        return columns * fitted_loss / (SPAN - columns) * (1.0 if self._loss.is_smooth else 2.0)
+
+    def _needed_lead(self, blocks: Sequence[Block], fitted_loss: float, columns: int) -> float:
+        edge, spread = self._edge(fitted_loss, columns), self._edge(fitted_loss, 1) * math.sqrt(2 * columns + 8)
+        scale = label_scale(self._loss, blocks[0].labels) ** (2 if self._loss.name == "squared" else 1)
+        return 2 * edge + SIGMAS * spread + max(NOTICEABLE * fitted_loss, 1e-3 * SPAN * scale)
+
+    def _has_drifted(self, blocks: Sequence[Block], past: Predictor, limit: float) -> bool:
+        """Whether the earlier window's best predictor now loses more than `limit`, or points the wrong way."""
+        if past.loss(self._loss, blocks) <= limit:
+            return False
+        if self._loss.name not in CLASSIFICATION:
+            return True
+        # Label noise only calls for less confidence in the same predictor. That is harder data, not other data.
+        scored = [
+            Block(Rows(np.arange(len(b) + 1), np.zeros(len(b), np.int64), past.scores(b)).pack(), b.labels, b.losses)
+            for b in blocks
+        ]
+        rescaled = Fitter(self._loss, LinearClass(intercept=False), TOLERANCE).fit(scored)
+        if rescaled.predictor.weights[0] >= 0:
+            return rescaled.upper > limit
+        silent = ZERO.loss(self._loss, blocks)
+        return silent > min(limit, rescaled.upper + self._needed_lead(blocks, rescaled.upper, 1))
+
+    def state(self) -> dict[str, Any]:
+        return {"checked": self._checked, "firing": sorted(self._firing), "fit": self._fit.state()}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self._checked, self._firing, self._fit = state["checked"], set(state["firing"]), Predictor(**state["fit"])

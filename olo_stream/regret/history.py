@@ -1,0 +1,132 @@
+"""The scored rounds that are still kept, in blocks that never change once they are sealed."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from olo_stream.features.rows import PackedRows, Rows
+from olo_stream.kernels.design import Packed
+from olo_stream.kernels.rows import Floats
+
+BLOCK_ROUNDS = 16_384
+BLOCK_ENTRIES = 500_000
+_MAX_PIECES = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    rows: PackedRows
+    labels: Floats
+    losses: Floats  # Ours.
+    counts: Floats | None = None  # How many rounds each row stands for, if not one.
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def packed(self) -> Packed:
+        return self.rows.starts, self.rows.codes, self.rows.values
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + 16 * len(self)
+
+    def cut(self, start: int, stop: int) -> Block:
+        if start <= 0 and stop >= len(self):
+            return self
+        part = slice(max(start, 0), min(stop, len(self)))
+        return Block(self.rows.take(np.arange(part.start, part.stop)).pack(), self.labels[part], self.losses[part])
+
+    def without_features(self) -> Block:
+        return Block(Rows.empty(len(self)).pack(), self.labels, self.losses, self.counts)
+
+    def state(self) -> dict[str, Any]:
+        return {"rows": self.rows.state(), "labels": self.labels, "losses": self.losses, "counts": self.counts}
+
+    @staticmethod
+    def load(state: Mapping[str, Any]) -> Block:
+        return Block(PackedRows(**state["rows"]), state["labels"], state["losses"], state["counts"])
+
+
+def our_loss(blocks: Sequence[Block]) -> float:
+    return float(sum(block.losses.sum() for block in blocks))
+
+
+class History:
+    """Holds the rounds from `first` up to `rounds`. Where blocks are cut depends on the rounds alone."""
+
+    def __init__(self) -> None:
+        self.rounds = 0
+        self._blocks: list[Block] = []
+        self._edges = [0]  # The first round of each block, and of the tail.
+        self._tail: list[tuple[Rows, Floats, Floats]] = []
+        self._tail_entries = 0
+        self.bytes_per_round = 1.0  # Of the sealed blocks.
+
+    @property
+    def first(self) -> int:
+        return self._edges[0]
+
+    def add(self, rows: Rows, labels: Floats, losses: Floats) -> None:
+        self._tail.append((rows, labels, losses))
+        self.rounds += len(labels)
+        self._tail_entries += len(rows.keys)
+        if len(self._tail) % _MAX_PIECES == 0 and all(
+            len(piece[1]) < _MAX_PIECES for piece in self._tail[-_MAX_PIECES:]
+        ):
+            self._tail[-_MAX_PIECES:] = [self._joined(self._tail[-_MAX_PIECES:])]
+        while self.rounds - self._edges[-1] >= BLOCK_ROUNDS or self._tail_entries >= BLOCK_ENTRIES:
+            rows, labels, losses = self._joined(self._tail)
+            size = min(BLOCK_ROUNDS, int(rows.starts.searchsorted(BLOCK_ENTRIES)))
+            self._blocks.append(Block(rows.cut(0, size).pack(), labels[:size].copy(), losses[:size].copy()))
+            self._edges.append(self._edges[-1] + size)
+            self._tail = [(rows.cut(size, len(rows)), labels[size:], losses[size:])]
+            self._tail_entries = len(self._tail[0][0].keys)
+            self._measure()
+
+    def _measure(self) -> None:
+        if self._blocks:
+            self.bytes_per_round = sum(block.nbytes for block in self._blocks) / (self._edges[-1] - self.first)
+
+    @staticmethod
+    def _joined(pieces: Sequence[tuple[Rows, Floats, Floats]]) -> tuple[Rows, Floats, Floats]:
+        rows, labels, losses = zip(*pieces, strict=True)
+        return Rows.concat(rows), np.concatenate(labels), np.concatenate(losses)
+
+    def span(self, start: int, stop: int) -> list[Block]:
+        edges, blocks = self._edges, []
+        for place in range(bisect_right(edges, start) - 1, len(self._blocks)):
+            if edges[place] < stop and start < stop:
+                blocks.append(self._blocks[place].cut(start - edges[place], stop - edges[place]))
+        at, pieces = self.rounds, []
+        for rows, labels, losses in reversed(self._tail):
+            if at <= start:
+                break
+            at -= len(labels)
+            if (first := max(start - at, 0)) < (last := min(stop - at, len(labels))):
+                pieces.append((rows.cut(first, last), labels[first:last], losses[first:last]))
+        if pieces:
+            rows, labels, losses = self._joined(pieces[::-1])
+            blocks.append(Block(rows.pack(), labels, losses))
+        return blocks
+
+    def forget_before(self, first: int) -> None:
+        if gone := max(bisect_right(self._edges, first) - 1, 0):
+            del self._blocks[:gone], self._edges[:gone]
+
+    def state(self) -> dict[str, Any]:
+        tail = [block.state() for block in self.span(self._edges[-1], self.rounds)]
+        return {"first": self.first, "blocks": [block.state() for block in self._blocks], "tail": tail}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self._blocks = list(map(Block.load, state["blocks"]))
+        self._edges = np.cumsum([state["first"], *map(len, self._blocks)]).tolist()
+        self.rounds = self._edges[-1]
+        self._measure()
+        for block in map(Block.load, state["tail"]):
+            self.add(block.rows.unpack(), block.labels, block.losses)

@@ -1,0 +1,91 @@
+"""When solves run. Each kind has a lane with a budget that grows with the rounds, so the cost per round is constant.
+
+A job reads only blocks that never change, so it can run on another thread; its result is adopted on the caller's.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from .history import History
+
+Adopt = Callable[[], None]
+Job = Callable[[Callable[[], bool]], tuple[Adopt, float]]  # Takes "should I stop?"; also gives its work in seconds.
+
+SECONDS_PER_ROUND = 0.25e-6
+SECONDS_PER_ENTRY = 20e-9
+SHARE_OF_WALL_CLOCK = 0.02
+MAX_CREDIT_S = 0.5
+
+
+class Lane(ABC):
+    credit = MAX_CREDIT_S
+    share = 1.0  # Of the usual budget.
+
+    @abstractmethod
+    def job(self, history: History, final: bool) -> Job | None:
+        """The work that is now due, if any. A final job is thorough and covers every round."""
+
+    @abstractmethod
+    def needs_from(self, history: History) -> int:
+        """The earliest round that must still be kept."""
+
+    def pressure(self, history: History) -> float:
+        """From 1, the lane's job is due whatever it costs. From 2, it must settle for what it has."""
+        return 0.0
+
+
+class Schedule:
+    def __init__(self, lanes: Sequence[Lane], history: History, background: bool) -> None:
+        self._lanes, self._history = lanes, history
+        self._pool = ThreadPoolExecutor(len(lanes), "olo-regret") if background else None
+        self._running: dict[Lane, Future[tuple[Adopt, float]]] = {}
+        self._cancelled = False
+
+    def earn(self, rounds: int = 0, entries: int = 0, seconds: float = 0.0) -> None:
+        income = rounds * SECONDS_PER_ROUND + entries * SECONDS_PER_ENTRY + seconds * SHARE_OF_WALL_CLOCK
+        for lane in self._lanes:
+            lane.credit = min(lane.credit + income * lane.share, MAX_CREDIT_S)
+
+    def collect(self) -> None:
+        for lane in [lane for lane, future in self._running.items() if future.done()]:
+            self._adopt(lane, self._running.pop(lane).result())
+
+    def start(self, pressing_only: bool = False) -> None:
+        """Starts what is due. Without threads, that is also to finish it."""
+        self.collect()
+        for lane in self._lanes:
+            due = lane.pressure(self._history) >= 1 or (lane.credit >= 0 and not pressing_only)
+            if due and lane not in self._running and (job := lane.job(self._history, final=False)):
+                if self._pool:
+                    self._running[lane] = self._pool.submit(job, self._stopper(lane))
+                else:
+                    self._adopt(lane, job(lambda: False))
+
+    def finish(self, stop: Callable[[], bool]) -> None:
+        self.cancel()
+        for lane in self._lanes:
+            if job := lane.job(self._history, final=True):
+                self._adopt(lane, job(stop))
+
+    def cancel(self) -> None:
+        """Cuts running jobs short, and adopts what they have."""
+        self._cancelled = True
+        while self._running:
+            lane, future = self._running.popitem()
+            self._adopt(lane, future.result())
+        self._cancelled = False
+
+    def close(self) -> None:
+        self._cancelled = True
+        if self._pool:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _stopper(self, lane: Lane) -> Callable[[], bool]:
+        return lambda: self._cancelled or lane.pressure(self._history) >= 2
+
+    def _adopt(self, lane: Lane, result: tuple[Adopt, float]) -> None:
+        result[0]()
+        lane.credit -= result[1]

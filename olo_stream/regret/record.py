@@ -1,0 +1,59 @@
+"""The record that is published to the regret topic."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+SCHEMA = 1
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True, ser_json_inf_nan="null")
+
+
+class Span(_Part):
+    rounds: int = 0
+    loss: float = 0.0
+    comparator_loss: float = 0.0
+    regret: float = 0.0
+
+
+class Comparison(Span):
+    comparator: str
+    regret_low: float
+    regret_high: float
+    exact: bool
+
+
+class Contest(_Part):
+    """Another predictor against the published one, on the rounds that both predicted."""
+
+    rounds: int
+    loss: float  # Its own.
+    published_loss: float
+    difference: float | None  # Its loss less the published one, per round: below zero, it is the better.
+    low: float | None
+    high: float | None
+    verdict: str  # "better", "worse" or "undecided".
+
+
+class RegretRecord(Comparison):
+    version: int = Field(SCHEMA, alias="schema")
+    name: str
+    time: int
+    epoch: int
+    shard: int
+    loss_function: str
+    average_regret: float
+    bound: float | None
+    delay_cost: float | None
+    window: Span
+    dynamic: Span
+    comparators: dict[str, Comparison]
+    baseline: Contest | None
+    serving: str
+    challengers: dict[str, Contest]
+    metrics: dict[str, float | int | None]
+    label_coverage: float | None
+    label_delay_ms: dict[str, float | None]
+    lag: int | None
+    counts: dict[str, int]
+    alerts: list[str]

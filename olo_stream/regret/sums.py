@@ -1,0 +1,66 @@
+"""The running figures that need no history: losses, the usual metrics, and how late labels come."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from olo_stream.kernels.rows import Floats, Ints
+
+_BINS_PER_DOUBLING = 8
+_DELAY_BINS = 48 * _BINS_PER_DOUBLING
+
+
+def add_in_order(total: float, terms: Floats) -> float:
+    """Adds one at a time, so that the total does not depend on how the terms were grouped."""
+    return float(np.concatenate([[total], terms]).cumsum()[-1])
+
+
+@dataclass
+class Confusion:
+    threshold: float
+    counts: Ints = field(default_factory=lambda: np.zeros(4, np.int64))
+
+    def add(self, predictions: Floats, labels: Floats) -> None:
+        self.counts = self.counts + np.bincount(2 * (labels > 0) + (predictions > self.threshold), minlength=4)
+
+    def metrics(self) -> dict[str, float | int | None]:
+        tn, fp, fn, tp = self.counts.tolist()
+        shares = {"accuracy": (tn + tp, tn + fp + fn + tp), "precision": (tp, tp + fp), "recall": (tp, tp + fn)}
+        counts = {"true_positives": tp, "false_positives": fp, "true_negatives": tn, "false_negatives": fn}
+        return {name: part / whole if whole else None for name, (part, whole) in shares.items()} | counts
+
+
+@dataclass
+class Errors:
+    rounds: int = 0
+    absolute: float = 0.0
+    squared: float = 0.0
+
+    def add(self, predictions: Floats, labels: Floats) -> None:
+        errors = np.abs(predictions - labels)
+        self.rounds += len(errors)
+        self.absolute, self.squared = add_in_order(self.absolute, errors), add_in_order(self.squared, errors**2)
+
+    def metrics(self) -> dict[str, float | int | None]:
+        if not self.rounds:
+            return {"mae": None, "rmse": None}
+        return {"mae": self.absolute / self.rounds, "rmse": math.sqrt(self.squared / self.rounds)}
+
+
+@dataclass
+class Delays:
+    """A histogram on a log scale. Its quantiles are right to within 5%."""
+
+    counts: Ints = field(default_factory=lambda: np.zeros(_DELAY_BINS, np.int64))
+
+    def add(self, delays_ms: Ints) -> None:
+        bins = np.minimum(np.rint(np.log2(delays_ms + 1.0) * _BINS_PER_DOUBLING), _DELAY_BINS - 1).astype(np.int64)
+        self.counts = self.counts + np.bincount(bins, minlength=_DELAY_BINS)
+
+    def quantiles(self) -> dict[str, float | None]:
+        below = self.counts.cumsum()
+        bins = {f"p{percent}": int(below.searchsorted(below[-1] * percent / 100)) for percent in (50, 90, 99)}
+        return {name: round(2 ** (at / _BINS_PER_DOUBLING) - 1) if below[-1] else None for name, at in bins.items()}

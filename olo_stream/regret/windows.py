@@ -1,0 +1,88 @@
+"""Regret over the recent window, and dynamic regret: against the best predictor of each window in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from olo_stream.losses import Loss
+
+from .design import ZERO, Predictor
+from .hindsight import Fitter, LinearClass
+from .history import History, our_loss
+from .lanes import Adopt, Job, Lane
+from .record import Span
+
+TOLERANCE = 2e-4
+FINAL_TOLERANCE = 1e-7
+MAX_BACKLOG = 8  # Windows. Older ones that the budget did not reach are left out of dynamic regret.
+_REMEMBERED_LIMITS = 1000
+
+
+def _span(rounds: int, ours: float, theirs: float) -> Span:
+    return Span(rounds=rounds, loss=ours, comparator_loss=theirs, regret=ours - theirs)
+
+
+class Windows(Lane):
+    share = 2.0
+
+    def __init__(self, loss: Loss, members: LinearClass, size: int) -> None:
+        self._loss, self._members, self._size = loss, members, size
+        self.recent, self.dynamic = Span(), Span()
+        self.predictor, self.until = ZERO, 0  # The recent window's best predictor, and where that window ends.
+        self._next = 0  # Where the next whole window starts.
+        self._limits: list[tuple[int, float]] = []  # The starts of whole windows, and their least losses.
+
+    def least_loss_since(self, first: int) -> float:
+        return sum(lower for start, lower in self._limits if start >= first)
+
+    def needs_from(self, history: History) -> int:
+        return min(max(self._next, history.rounds - (MAX_BACKLOG + 1) * self._size), history.rounds - self._size)
+
+    def job(self, history: History, final: bool) -> Job | None:
+        rounds, size = history.rounds, self._size
+        whole = [start for start in range(self._next, rounds - size + 1, size)[-MAX_BACKLOG:] if start >= history.first]
+        spans = [(start, start + size) for start in whole]
+        # The window slides only on spare budget, so that no whole one is missed for it.
+        if rounds and (final or (not spans and rounds > self.until and self.credit > 0.25)):
+            spans.append((max(rounds - size, history.first), rounds))
+        if not spans:
+            return None
+        contents, start, credit = [history.span(*span) for span in spans], self.predictor, self.credit
+
+        def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
+            fitter, solved, best = Fitter(self._loss, self._members, TOLERANCE, stop), [], start
+            for place, blocks in enumerate(contents):
+                if final and place == len(whole):
+                    solved.append((place, Fitter(self._loss, self._members, FINAL_TOLERANCE, stop).fit(blocks)))
+                elif fitter.work <= credit + final or not solved:
+                    solved.append((place, fitter.fit(blocks, best)))
+                    best = solved[-1][1].predictor
+
+            def adopt() -> None:
+                for place, solution in solved:
+                    first, self.until = spans[place]
+                    self.predictor = solution.predictor
+                    self.recent = _span(self.until - first, our_loss(contents[place]), solution.upper)
+                    if place < len(whole):
+                        self._add_whole(first, solution.lower)
+
+            return adopt, fitter.work
+
+        return run
+
+    def _add_whole(self, first: int, lower: float) -> None:
+        old, new = self.dynamic, self.recent
+        self.dynamic = _span(old.rounds + new.rounds, old.loss + new.loss, old.comparator_loss + new.comparator_loss)
+        self._limits = [*self._limits[-_REMEMBERED_LIMITS:], (first, lower)]
+        self._next = self.until
+
+    def state(self) -> dict[str, Any]:
+        spans = {"recent": self.recent.model_dump(), "dynamic": self.dynamic.model_dump()}
+        marks = {"until": self.until, "next": self._next, "limits": self._limits}
+        return {**spans, **marks, "predictor": self.predictor.state()}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self.recent, self.dynamic = Span(**state["recent"]), Span(**state["dynamic"])
+        self.until, self._next, self._limits = state["until"], state["next"], list(map(tuple, state["limits"]))
+        self.predictor = Predictor(**state["predictor"])

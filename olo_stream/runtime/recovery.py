@@ -1,0 +1,135 @@
+"""Brings a shard to where its last commit ended: the last snapshot, then the journal with outputs muted."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+
+from olo_stream.engine.records import Batch, Input, JournalEntry
+from olo_stream.errors import BrokerError, UserError
+from olo_stream.settings import Settings
+
+from .changes import AFRESH, settings_to_replay, storable
+from .inputs import PATIENCE_S, find_inputs, offsets_at, read_ranges, starting_place
+from .ports import Broker
+from .shard import Shard
+from .statelog import StateReader
+
+log = logging.getLogger(__name__)
+POLL_S = 0.05
+
+
+class StateTail:
+    """Follows the state topic, so that a standby has little left to read when its turn comes."""
+
+    def __init__(self, broker: Broker, source: Input) -> None:
+        self._broker, self._source = broker, source
+        self._reader = broker.reader()
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self.state = StateReader(self._source)
+        self._reader.seek(self._source, self._broker.offsets([self._source], "start")[self._source])
+
+    def poll(self) -> bool:
+        batches = self._reader.poll(POLL_S)
+        for batch in batches:
+            self.state.absorb(batch)
+        if self._reader.lost():
+            self._rewind()
+        return bool(batches)
+
+    def read_to_end(self) -> StateReader:
+        """Call this only after fencing: the end is then final, and no transaction holds readers back for long."""
+        end, heard = self._broker.offsets([self._source], "end")[self._source], time.monotonic()
+        while self._reader.progress()[self._source][0] < end:
+            if self.poll():
+                heard = time.monotonic()
+            elif time.monotonic() - heard > PATIENCE_S:
+                raise BrokerError(f"reading {self._source.topic} has stalled")
+        return self.state
+
+    def close(self) -> None:
+        self._reader.close()
+
+
+def _pop(queue: deque[Batch], stop: int) -> Iterator[Batch]:
+    while queue and queue[0].offsets[0] < stop:
+        batch = queue.popleft()
+        if (count := int(batch.offsets.searchsorted(stop))) < len(batch.offsets):
+            queue.appendleft(batch.cut(count, len(batch.offsets)))
+        yield batch.cut(0, count)
+
+
+def _replay(broker: Broker, shard: Shard, journal: Sequence[JournalEntry]) -> None:
+    """Reads again the records that the steps took, as far as the broker still has them, and takes the steps again."""
+    ranges = [taken for entry in journal for taken in entry.ranges]
+    firsts, stops = {r.input: r.start for r in reversed(ranges)}, {r.input: r.stop for r in ranges}
+    held = broker.topics(sorted({source.topic for source in firsts})) if firsts else {}
+    sources = [source for source in firsts if source.partition < held.get(source.topic, 0)]
+    starts, ends = (broker.offsets(sources, place) if sources else {} for place in ("start", "end"))
+    readable = {s: (max(firsts[s], starts[s]), stops[s]) for s in sources if stops[s] <= ends[s]}
+    gaps = [source for source in firsts if readable.get(source) != (firsts[source], stops[source])]
+    for source in gaps:
+        log.error("input gap in %s[%d]: records since the last snapshot are gone, and are unlearned", *source[:2])
+        shard.engine.note_gap(source)
+    read, same = defaultdict[Input, deque[Batch]](deque), []
+    with closing(read_ranges(broker, readable)) as batches:
+        for entry in journal:
+            for taken in entry.ranges:
+                queue = read[taken.input]
+                while not (queue and queue[-1].offsets[-1] >= taken.stop - 1) and (batch := next(batches, None)):
+                    read[batch.input].append(batch)
+            same.append(shard.replay(entry, [b for taken in entry.ranges for b in _pop(read[taken.input], taken.stop)]))
+    if not all(same) and not gaps:
+        log.warning(
+            "%d of the %d steps since the last snapshot came to other predictions this time, as they do after an "
+            "upgrade or with a model that is random. They are scored on the predictions that were published",
+            same.count(False),
+            len(same),
+        )
+
+
+def begin(broker: Broker, shard: Shard, positions: Mapping[Input, int]) -> None:
+    """Sets where a shard with no history reads from: `positions`, and otherwise `kafka.start`."""
+    settings = shard.settings
+    sources = find_inputs(broker, settings)
+    default = offsets_at(broker, sources, starting_place(settings.kafka.start, "kafka.start"))
+    starts = broker.offsets(sources, "start")
+    for source in sources:
+        shard.engine.merge.open(source, position := positions.get(source, default[source]))
+        if position == starts[source] > 0:  # The labels of the oldest events may be gone.
+            shard.engine.note_gap(source, counted=False)
+
+
+def recover(
+    broker: Broker, stored: StateReader, settings: Settings, make: Callable[[Settings], Shard]
+) -> tuple[Shard, int, bool]:
+    """The shard, the number of its next step, and whether it must be snapshotted before it takes that step."""
+    if stored.is_blank:
+        regret = Input(settings.topic("regret"), 0)
+        if broker.offsets([stored.source], "start")[stored.source] or broker.offsets([regret], "end")[regret]:
+            raise UserError(
+                f"{settings.name} has run before, but {stored.source.topic} is empty. Restore it, or {AFRESH}"
+            )
+        begin(broker, shard := make(settings), {})
+        return shard, 0, True
+
+    state, journal = stored.restore()
+    assert stored.manifest
+    changed = state["settings"] != storable(settings)
+    shard = make(settings_to_replay(state["settings"], settings) if changed else settings)
+    shard.load(state)
+    del state
+    gaps = shard.engine.counts()["input_gaps"]
+    if journal:
+        _replay(broker, shard, journal)
+    if changed:
+        shard.tracker.cancel()
+        state, old = shard.state(), shard
+        old.close()
+        (shard := make(settings)).load(state)
+    return shard, stored.manifest.step + len(journal), changed or shard.engine.counts()["input_gaps"] > gaps

@@ -1,0 +1,6 @@
+"""A pipeline's settings: their schema, and how they are read."""
+
+from .load import load_settings, read_tree, settings_from
+from .schema import KafkaSettings, LearnerSettings, Settings
+
+__all__ = ["KafkaSettings", "LearnerSettings", "Settings", "load_settings", "read_tree", "settings_from"]

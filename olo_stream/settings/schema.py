@@ -1,0 +1,205 @@
+"""Every setting, with its default and its limits."""
+
+from __future__ import annotations
+
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+
+from .units import duration_ms
+
+MAIN_MODEL = "main"
+
+
+def _spelt(value: object) -> object:
+    """TOML reads `58` and `2024-01-01` as a number and a date, even where they are names."""
+    return str(value) if isinstance(value, int | date) and not isinstance(value, bool) else value
+
+
+def _duration(value: str) -> str:
+    duration_ms(value)
+    return value
+
+
+Name = Annotated[str, BeforeValidator(_spelt), Field(min_length=1)]
+Names = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+]
+Topic = Annotated[str, BeforeValidator(_spelt), Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249)]
+Duration = Annotated[str, BeforeValidator(_spelt), AfterValidator(_duration)]
+Label = bool | int | float | str
+Radius = Annotated[float, Field(gt=0, le=1e30)]
+Secret = Annotated[SecretStr, BeforeValidator(_spelt)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+
+class KafkaSettings(Section):
+    bootstrap: Name = "localhost:9092"
+    client: Literal["librdkafka", "kafka-python"] = "librdkafka"
+    start: Name = "earliest"
+    shards: Literal[1] = 1
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    sasl_username: Name | None = None
+    sasl_password: Secret | None = None
+    ssl_ca_file: Name | None = None
+    ssl_certificate_file: Name | None = None
+    ssl_key_file: Name | None = None
+    ssl_key_password: Secret | None = None
+    options: dict[str, Any] = Field(default={}, repr=False)
+
+    @property
+    def protocol(self) -> str:
+        """As set; otherwise TLS wherever there is a certificate or a password to protect."""
+        if self.security_protocol:
+            return self.security_protocol
+        return "SASL_SSL" if self.sasl_username else "SSL" if self.ssl_ca_file or self.ssl_key_file else "PLAINTEXT"
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.protocol.startswith("SASL") and not (self.sasl_username and self.sasl_password):
+            raise ValueError("SASL needs kafka.sasl_username, and the password in OLO_KAFKA__SASL_PASSWORD")
+        if bool(self.ssl_certificate_file) != bool(self.ssl_key_file):
+            raise ValueError("kafka.ssl_certificate_file and kafka.ssl_key_file go together")
+        return self
+
+
+class EventSettings(Section):
+    topic: Topic | None = None
+    id: Name = "id"
+    time: Name | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    text: Names = ()
+    categorical: Names = ()
+    features: Names | None = None
+    ignore: Names = ()
+
+
+class LabelSettings(Section):
+    topic: Topic | None = None
+    field: Name = "y"
+    positive: Label | None = None
+    negative: Label | None = None
+    wait: Duration = "24h"
+    default: Label | None = None
+
+    @property
+    def wait_ms(self) -> int:
+        return duration_ms(self.wait)
+
+
+class LearnerSettings(Section):
+    learner: Name = "Auto"
+    params: dict[str, Any] = {}
+
+
+class ModelSettings(LearnerSettings):
+    loss: Literal["log", "hinge", "squared", "absolute", "pinball"] | None = None
+    quantile: Annotated[float, Field(gt=0, lt=1)] | None = None
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
+    serve: Name = MAIN_MODEL
+    secret: Secret | None = None
+
+
+class ComparatorSettings(Section):
+    kind: Literal["linear", "constant", "fixed"] = "linear"
+    radius: Radius | None = None
+    weights: dict[str, float] = {}
+    intercept: float = 0.0
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.kind != "fixed" and (self.weights or self.intercept):
+            raise ValueError('weights and intercept belong to kind = "fixed"')
+        if self.kind != "linear" and self.radius:
+            raise ValueError('radius belongs to kind = "linear"')
+        return self
+
+
+class RegretSettings(Section):
+    every: int | str | None = None
+    radius: Radius | None = None
+    baseline: Name | None = None
+    history: Annotated[int, Field(ge=10)] = 1_000_000
+    window: Annotated[int, Field(ge=10)] = 10_000
+    comparators: dict[str, ComparatorSettings] = {}
+
+    @field_validator("every", mode="before")
+    @classmethod
+    def _positive(cls, value: object) -> object:
+        if value is not None and (value if type(value) is int else duration_ms(value)) <= 0:
+            raise ValueError("must be more than zero")
+        return value
+
+
+class LimitSettings(Section):
+    pending: Annotated[int, Field(ge=1, le=500_000_000)] = 10_000_000
+    pending_features: Annotated[int, Field(ge=1)] = 400_000_000
+    early_labels: Annotated[int, Field(ge=1, le=100_000_000)] = 1_000_000
+    remembered_ids: Annotated[int, Field(ge=0, le=500_000_000)] = 1_000_000
+    field_names: Annotated[int, Field(ge=1)] = 200_000
+    history_megabytes: Annotated[int, Field(ge=1)] = 1024
+
+
+class MetricsSettings(Section):
+    listen: Annotated[str, Field(pattern=r"^.+:\d{1,5}$")] | None = None
+
+
+class Settings(Section):
+    name: Annotated[Topic, Field(max_length=200)]
+    task: Literal["binary", "regression"]
+    kafka: KafkaSettings = KafkaSettings()
+    events: EventSettings = EventSettings()
+    labels: LabelSettings = LabelSettings()
+    model: ModelSettings = ModelSettings()
+    challengers: dict[str, LearnerSettings] = {}
+    regret: RegretSettings = RegretSettings()
+    limits: LimitSettings = LimitSettings()
+    metrics: MetricsSettings = MetricsSettings()
+
+    @property
+    def models(self) -> dict[str, LearnerSettings]:
+        return {MAIN_MODEL: self.model, **self.challengers}
+
+    @property
+    def reserved_fields(self) -> dict[str, str]:
+        """The fields that are not features, by the setting that names them."""
+        named = {
+            "events.id": self.events.id,
+            "events.time": self.events.time,
+            "labels.field": self.labels.field,
+            "regret.baseline": self.regret.baseline,
+        }
+        return {key: field for key, field in named.items() if field}
+
+    def topic(self, part: Literal["predictions", "regret", "dead", "state"]) -> str:
+        return f"{self.name}.{part}"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if MAIN_MODEL in self.challengers:
+            raise ValueError(f"challengers.{MAIN_MODEL}: that is the name of the model under [model]")
+        if self.model.serve not in self.models:
+            raise ValueError(f"model.serve: {self.model.serve!r} is not one of {', '.join(self.models)}")
+        if self.events.topic and self.events.topic == self.labels.topic:
+            raise ValueError("labels.topic is events.topic; leave it out when labels ride in the events")
+        outputs = [self.topic(part) for part in ("predictions", "regret", "dead", "state")]
+        for key, topic in (("events.topic", self.events.topic), ("labels.topic", self.labels.topic)):
+            if topic in outputs:
+                raise ValueError(f"{key}: {topic!r} is one of this pipeline's own output topics")
+        if self.labels.field in (self.events.id, self.events.time, self.regret.baseline):
+            raise ValueError(f"labels.field: {self.labels.field!r} is also the id, the time or the baseline")
+        return self
