@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from olo_stream.errors import BrokerError, UserError
+from olo_stream.process import keep_freed_memory
 
 from .arguments import parser
 
@@ -25,6 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads would spin on the cores that serve predictions.
     gc.set_threshold(200_000, 10, 100)  # A block is many short-lived objects and hardly any cycles.
+    keep_freed_memory()
     _log_to_stderr(with_times=options.command == "run")
     try:
         import_module(f"{__name__}.{options.command}").run(options)

@@ -35,7 +35,8 @@ def publish(opened: Opened, rate: float | None) -> dict[str, int]:
                 for start in range(first, last, size):
                     time.sleep(max(0.0, started + start / rate - time.monotonic()) if rate else 0)
                     messages = [part.between(start, min(start + size, last), first_stamp) for part in parts]
-                    writer.commit([each for each in messages if each.values])
+                    writer.send([each for each in messages if each.values])
+                    writer.commit()
                     for each in messages:
                         sent[each.topic] += len(each.values)
                 bar.update(data.done - bar.n)

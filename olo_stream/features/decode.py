@@ -10,6 +10,7 @@ import operator
 import struct
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -24,6 +25,7 @@ from .values import MAX_DEPTH
 MAX_RECORD_BYTES = 4 << 20
 _SAMPLE = 64  # Records of another shape that the next shape is learned from.
 _MAX_PATIENCE = 4096
+_CELLS_AT_ONCE = 6000  # So that they stay in the processor's cache.
 _PLAIN_NUMBERS = frozenset({float, int, bool, type(None)})
 _SCALARS = _PLAIN_NUMBERS | {str}
 
@@ -64,25 +66,47 @@ class _Shape:
         record = msgspec.defstruct("Record", members, rename=rename, forbid_unknown_fields=True, gc=False)
         self.decode, self.blank = msgspec.json.Decoder(record).decode, record()
 
-    def fields(self, records: list[Any]) -> Fields:
-        cells: list[Any] = reduce(operator.iadd, map(msgspec.structs.astuple, records), [])
-        columns, width = {}, len(self.numeric)
-        for place, name in reversed(self.others):
-            columns[name] = cells[place::width]
-            del cells[place::width]
-            width -= 1
-        try:
-            matrix = np.frombuffer(bytearray(struct.pack(f"{len(cells)}d", *cells)))
-        except struct.error:  # There are nulls, which only NumPy's slower conversion takes.
-            matrix = np.array(cells, np.float64)
-        fields = Fields(matrix.reshape(len(records), width), self.numbers, columns)
+    def _decode_all(self, values: Sequence[bytes | None], first: int, misfits: list[int]) -> list[Any]:
+        decode, records = self.decode, []
+        with suppress(ValueError, TypeError, RecursionError):
+            if max(map(len, values)) <= MAX_RECORD_BYTES:  # type: ignore[arg-type]
+                records.extend(map(decode, values))  # type: ignore[arg-type]
+        for value in values[len(records) :]:
+            try:
+                if len(value) <= MAX_RECORD_BYTES:  # type: ignore[arg-type]
+                    records.append(decode(value))  # type: ignore[arg-type]
+                    continue
+            except (ValueError, TypeError, RecursionError):
+                pass
+            misfits.append(first + len(records))
+            records.append(self.blank)
+        return records
+
+    def fields(self, values: Sequence[bytes | None]) -> tuple[Fields, list[int]]:
+        """Also gives the rows that are not of this shape, which are left blank."""
+        matrix, misfits = np.empty((len(values), len(self.numbers))), list[int]()
+        columns: dict[str, list[Any]] = {name: [] for _, name in self.others}
+        size = 1 + _CELLS_AT_ONCE // (1 + len(self.numeric))
+        for first in range(0, len(values), size):
+            records = self._decode_all(values[first : first + size], first, misfits)
+            cells: list[Any] = reduce(operator.iadd, map(msgspec.structs.astuple, records), [])
+            width, part = len(self.numeric), matrix[first : first + size].ravel()
+            for place, name in reversed(self.others):
+                columns[name] += cells[place::width]
+                del cells[place::width]
+                width -= 1
+            try:
+                struct.Struct(f"{len(cells)}d").pack_into(part, 0, *cells)
+            except struct.error:  # There are nulls, which only NumPy's slower conversion takes.
+                part[:] = cells
+        fields = Fields(matrix, self.numbers, columns)
         for name, column in columns.items():
             if not _SCALARS.issuperset(map(type, column)):
                 for row, value in enumerate(column):
                     if type(value) not in _SCALARS:
                         fields.add(row, {name: value})
                         column[row] = None
-        return fields
+        return fields, misfits
 
 
 class JsonDecoder:
@@ -96,18 +120,7 @@ class JsonDecoder:
     def decode(self, values: Sequence[bytes | None]) -> Fields:
         if not self._shape.numeric and len(values) > _SAMPLE:
             self.decode(values[:_SAMPLE])
-        shape, others = self._shape, []
-        decode, records = shape.decode, []
-        for value in values:
-            try:
-                if len(value) <= MAX_RECORD_BYTES:  # type: ignore[arg-type]
-                    records.append(decode(value))  # type: ignore[arg-type]
-                    continue
-            except (ValueError, TypeError, RecursionError):
-                pass
-            others.append(len(records))
-            records.append(shape.blank)
-        fields = shape.fields(records)
+        fields, others = self._shape.fields(values)
         for row in others:
             try:
                 record = decode_record(values[row])

@@ -70,12 +70,13 @@ class Rows:
         return Rows(starts, self.keys[entries], self.values[entries])
 
     def pack(self) -> PackedRows:
+        values = self.values if self.values.base is None else self.values.copy()  # A view would pin its whole base.
         codes, room = np.empty(len(self.keys), np.int32), 256
         while True:
             table = np.empty(room, np.int64)
             if (count := kernels.number(self.keys, np.full(4 * room, -1, np.int32), table, codes)) >= 0:
                 width = np.uint16 if count <= 1 << 16 else np.int32
-                return PackedRows(self.starts, table[:count].copy(), codes.astype(width), self.values.copy())
+                return PackedRows(self.starts, table[:count].copy(), codes.astype(width), values)
             room *= 16
 
 
@@ -98,6 +99,13 @@ class PackedRows:
     def take(self, which: Ints) -> Rows:
         starts, entries = select(self.starts, which)
         return Rows(starts, self.table.take(self.codes[entries]), self.values[entries])
+
+    def cut(self, start: int, stop: int) -> PackedRows:
+        first, last = self.starts[start], self.starts[stop]
+        starts, codes, values = self.starts[start : stop + 1] - first, self.codes[first:last], self.values[first:last]
+        if len(self.codes) == len(self) * len(self.table):  # Every row has every key.
+            return PackedRows(starts, self.table, codes, values)
+        return Rows(starts, self.table.take(codes), values).pack()
 
     def unpack(self) -> Rows:
         return Rows(self.starts, self.table.take(self.codes), self.values)

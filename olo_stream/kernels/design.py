@@ -4,19 +4,27 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .jit import lean
+from .jit import helper, lean
 from .rows import Floats, Ints
 
 Packed = tuple[Ints, NDArray[Any], Floats]  # Starts, codes and values.
 
 
+@helper
+def _is_full(rows: Packed, width: int) -> bool:
+    """Whether every row has every key. The codes of each row are then 0, 1, 2..., and loops over it vectorise."""
+    return len(rows[1]) == (len(rows[0]) - 1) * width
+
+
 @lean
 def forward(rows: Packed, shift: Floats, weights: Floats, intercept: float, out: Floats) -> None:
     starts, codes, values = rows
+    is_full = _is_full(rows, len(shift))
     for row in range(len(out)):
-        total = intercept
-        for entry in range(starts[row], starts[row + 1]):
-            total += (values[entry] - shift[codes[entry]]) * weights[codes[entry]]
+        total, own, places = intercept, values[starts[row] : starts[row + 1]], codes[starts[row] :]
+        for j in range(len(own)):
+            code = j if is_full else places[j]
+            total += (own[j] - shift[code]) * weights[code]
         out[row] = total
 
 
@@ -24,19 +32,24 @@ def forward(rows: Packed, shift: Floats, weights: Floats, intercept: float, out:
 def backward(rows: Packed, shift: Floats, factors: Floats, squared: bool, out: Floats) -> None:
     """Adds up the rows, or their squares, each times its factor."""
     starts, codes, values = rows
+    is_full = _is_full(rows, len(shift))
     for row in range(len(factors)):
-        for entry in range(starts[row], starts[row + 1]):
-            value = values[entry] - shift[codes[entry]]
-            out[codes[entry]] += factors[row] * (value * value if squared else value)
+        factor, own, places = factors[row], values[starts[row] : starts[row + 1]], codes[starts[row] :]
+        for j in range(len(own)):
+            code = j if is_full else places[j]
+            value = own[j] - shift[code]
+            out[code] += factor * (value * value if squared else value)
 
 
 @lean
-def spread_out(rows: Packed, shift: Floats, columns: Ints, factors: Floats, out: Floats) -> None:
-    """Writes each row, times its factor, into a matrix of zeros."""
+def spread_out(rows: Packed, shift: Floats, columns: Ints, first: int, factors: Floats, out: Floats) -> None:
+    """Writes the rows from `first` on, each times its factor, into a matrix of zeros."""
     starts, codes, values = rows
     for row in range(len(factors)):
-        for entry in range(starts[row], starts[row + 1]):
-            out[row, columns[codes[entry]]] = factors[row] * (values[entry] - shift[codes[entry]])
+        factor, line, start = factors[row], out[row], starts[first + row]
+        own, places = values[start : starts[first + row + 1]], codes[start:]
+        for j in range(len(own)):
+            line[columns[places[j]]] = factor * (own[j] - shift[places[j]])
 
 
 @lean

@@ -113,7 +113,12 @@ def probe(index: NDArray[np.int32], known: Ints, key: int) -> int:
 def number(keys: Ints, index: NDArray[np.int32], known: Ints, codes: NDArray[np.int32]) -> int:
     """Numbers the distinct keys in order of appearance, into `known`. Returns how many there are, or -1 if too many."""
     count = 0
+    guess = 0  # Rows tend to repeat their keys in order.
     for i in range(len(keys)):
+        if guess < count and known[guess] == keys[i]:
+            codes[i] = guess
+            guess += 1
+            continue
         place = probe(index, known, keys[i])
         if index[place] < 0:
             if count == len(known):
@@ -121,4 +126,5 @@ def number(keys: Ints, index: NDArray[np.int32], known: Ints, codes: NDArray[np.
             index[place], known[count] = count, keys[i]
             count += 1
         codes[i] = index[place]
+        guess = index[place] + 1
     return count

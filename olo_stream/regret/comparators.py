@@ -103,6 +103,8 @@ def _split(blocks: Sequence[Block], count: int) -> list[Block]:
 
 
 class BestInHindsight(Comparator):
+    share = 0.5
+
     def __init__(self, loss: Loss, members: LinearClass, max_rounds: int, max_bytes: int) -> None:
         super().__init__(loss, members.describe())
         self.members, self._max_rounds, self._max_bytes = members, max_rounds, max_bytes
@@ -140,13 +142,14 @@ class BestInHindsight(Comparator):
         settled = rounds - self.solved <= RUNNING_TOLERANCE * (rounds - self.since)
         if not kept or (settled and not final and not pressed):
             return None
-        self.catch_up(history)
-        blocks, ours, folding = history.span(self._kept_from, rounds), self._ours, kept - room // 2 if pressed else 0
+        promise, uncounted = history.promise(self._kept_from, rounds), history.promise(self._counted, rounds)
+        counted_loss, folding = self._ours, kept - room // 2 if pressed else 0
         if final and not folded.estimate and kept <= COLD_START_ROUNDS:
             start = ZERO
 
         def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
             fitter = Fitter(self._loss, self.members, FINAL_TOLERANCE if final else RUNNING_TOLERANCE, stop)
+            blocks, ours = promise(), counted_loss + our_loss(uncounted())
             best, estimate, safest = fitter.limits(blocks, folded, start, final)
             now_folded = fitter.fold(_split(blocks, folding), folded, best.predictor, room // 2) if folding else folded
 

@@ -15,6 +15,7 @@ from olo_stream.losses import Loss
 from .history import Block
 
 NO_KEYS = np.empty(0, np.int64)
+_CELLS_AT_ONCE = 1 << 17
 
 
 def look_up(keys: Ints, values: Any, wanted: Ints, absent: float) -> Any:
@@ -54,7 +55,7 @@ ZERO = Predictor(NO_KEYS, np.empty(0), 0.0)
 class Design:
     """A column for each of `keys` (features with other keys are left out), and a last one for the intercept.
 
-    With `centred`, features that every row has are measured from their first block's mean. That changes no optimum
+    With `centred`, features that every row has are measured from their first rows' mean. That changes no optimum
     where the intercept is free, and lets a column of timestamps be told apart from the intercept.
     """
 
@@ -78,7 +79,8 @@ class Design:
             present[columns] += len(block) if is_full else np.bincount(block.rows.codes, minlength=len(columns))
         first, columns = self.blocks[0], self._columns[0]
         centres = np.zeros(self.size)
-        centres[columns] = np.bincount(first.rows.codes, first.rows.values, len(columns)) / len(first)
+        some = slice(first.rows.starts[count := min(len(first), 100)])
+        centres[columns] = np.bincount(first.rows.codes[some], first.rows.values[some], len(columns)) / count
         centres[present < len(self.labels)] = centres[-1] = 0
         return centres
 
@@ -111,10 +113,12 @@ class Design:
         for block, columns, rows in self.parts():
             width = len(block.rows.values) / len(block)
             if 4 * width >= self.size - 1:
-                roots, matrix = np.sqrt(factors[rows]), np.zeros((len(block), self.size))
-                kernels.spread_out(block.packed, self.shift[columns], columns, roots, matrix)
-                matrix[:, -1] = self.bias * roots
-                out += matrix.T @ matrix
+                shift, roots, step = self.shift[columns], np.sqrt(factors[rows]), max(256, _CELLS_AT_ONCE // self.size)
+                for first in range(0, len(block), step):
+                    matrix = np.zeros((len(own := roots[first : first + step]), self.size))
+                    kernels.spread_out(block.packed, shift, columns, first, own, matrix)
+                    matrix[:, -1] = self.bias * own
+                    out += matrix.T @ matrix
                 self.work += 5e-11 * len(block) * self.size * (self.size + 30)
             else:
                 half, sums = np.zeros_like(out), np.zeros(len(columns))

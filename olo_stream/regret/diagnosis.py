@@ -51,10 +51,11 @@ class Diagnosis(Lane):
         rounds = history.rounds
         if rounds < max(self._checked, SPAN) + SPAN or rounds - SPAN < history.first:
             return None
-        blocks, start = history.span(rounds - SPAN, rounds), self._fit
+        promise, start = history.promise(rounds - SPAN, rounds), self._fit
         past, past_rounds = self._windows.predictor, self._windows.recent.rounds
 
         def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
+            blocks = promise()
             columns = len(keys_of(blocks)) + 1
             narrow = columns * ROUNDS_PER_COLUMN <= SPAN
             members = self._members if narrow else LinearClass(self._members.radius, self._members.intercept, True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +40,7 @@ class Block:
         if start <= 0 and stop >= len(self):
             return self
         part = slice(max(start, 0), min(stop, len(self)))
-        return Block(self.rows.take(np.arange(part.start, part.stop)).pack(), self.labels[part], self.losses[part])
+        return Block(self.rows.cut(part.start, part.stop), self.labels[part], self.losses[part])
 
     def without_features(self) -> Block:
         return Block(Rows.empty(len(self)).pack(), self.labels, self.losses, self.counts)
@@ -81,10 +81,12 @@ class History:
         ):
             self._tail[-_MAX_PIECES:] = [self._joined(self._tail[-_MAX_PIECES:])]
         while self.rounds - self._edges[-1] >= BLOCK_ROUNDS or self._tail_entries >= BLOCK_ENTRIES:
-            rows, labels, losses = self._joined(self._tail)
-            size = min(BLOCK_ROUNDS, int(rows.starts.searchsorted(BLOCK_ENTRIES)))
-            self._blocks.append(Block(rows.cut(0, size).pack(), labels[:size].copy(), losses[:size].copy()))
-            self._edges.append(self._edges[-1] + size)
+            *earlier, (rows, labels, losses) = self._tail  # Only the last piece can reach past the block's end.
+            size = BLOCK_ROUNDS - (self.rounds - len(labels) - self._edges[-1])
+            size = min(size, int(rows.starts.searchsorted(BLOCK_ENTRIES - self._tail_entries + len(rows.keys))))
+            whole = self._joined([*earlier, (rows.cut(0, size), labels[:size], losses[:size])])
+            self._blocks.append(Block(whole[0].pack(), *whole[1:]))
+            self._edges.append(self._edges[-1] + len(whole[0]))
             self._tail = [(rows.cut(size, len(rows)), labels[size:], losses[size:])]
             self._tail_entries = len(self._tail[0][0].keys)
             self._measure()
@@ -99,10 +101,12 @@ class History:
         return Rows.concat(rows), np.concatenate(labels), np.concatenate(losses)
 
     def span(self, start: int, stop: int) -> list[Block]:
-        edges, blocks = self._edges, []
-        for place in range(bisect_right(edges, start) - 1, len(self._blocks)):
-            if edges[place] < stop and start < stop:
-                blocks.append(self._blocks[place].cut(start - edges[place], stop - edges[place]))
+        return self.promise(start, stop)()
+
+    def promise(self, start: int, stop: int) -> Callable[[], list[Block]]:
+        """The rounds from `start` to `stop`. Cutting them out is left to whichever thread calls for them."""
+        places = range(bisect_right(self._edges, start) - 1, bisect_left(self._edges, stop))
+        sealed = [(self._blocks[place], self._edges[place]) for place in places if place < len(self._blocks)]
         at, pieces = self.rounds, []
         for rows, labels, losses in reversed(self._tail):
             if at <= start:
@@ -110,9 +114,14 @@ class History:
             at -= len(labels)
             if (first := max(start - at, 0)) < (last := min(stop - at, len(labels))):
                 pieces.append((rows.cut(first, last), labels[first:last], losses[first:last]))
-        if pieces:
-            rows, labels, losses = self._joined(pieces[::-1])
-            blocks.append(Block(rows.pack(), labels, losses))
+
+        def blocks() -> list[Block]:
+            whole = [block.cut(start - edge, stop - edge) for block, edge in sealed if start < stop]
+            if pieces:
+                rows, labels, losses = self._joined(pieces[::-1])
+                whole.append(Block(rows.pack(), labels, losses))
+            return whole
+
         return blocks
 
     def forget_before(self, first: int) -> None:

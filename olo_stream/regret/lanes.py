@@ -7,21 +7,24 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+from olo_stream.process import give_way
 
 from .history import History
 
 Adopt = Callable[[], None]
 Job = Callable[[Callable[[], bool]], tuple[Adopt, float]]  # Takes "should I stop?"; also gives its work in seconds.
 
-SECONDS_PER_ROUND = 0.25e-6
-SECONDS_PER_ENTRY = 20e-9
+SECONDS_PER_ROUND = 0.2e-6
+SECONDS_PER_ENTRY = 10e-9
 SHARE_OF_WALL_CLOCK = 0.02
-MAX_CREDIT_S = 0.5
+# What a lane may save up. A worker can wait for the wall clock to pay; a short replay has nothing else.
+INLINE_SAVINGS_S, BACKGROUND_SAVINGS_S = 0.5, 0.05
 
 
 class Lane(ABC):
-    credit = MAX_CREDIT_S
+    credit = savings = 0.0
     share = 1.0  # Of the usual budget.
 
     @abstractmethod
@@ -40,16 +43,20 @@ class Lane(ABC):
 class Schedule:
     def __init__(self, lanes: Sequence[Lane], history: History, background: bool) -> None:
         self._lanes, self._history = lanes, history
-        self._pool = ThreadPoolExecutor(len(lanes), "olo-regret") if background else None
+        self._pool = ThreadPoolExecutor(len(lanes), "olo-regret", give_way) if background else None
         self._running: dict[Lane, Future[tuple[Adopt, float]]] = {}
         self._cancelled = False
+        for lane in lanes:
+            lane.credit = lane.savings = BACKGROUND_SAVINGS_S if background else INLINE_SAVINGS_S
 
     def earn(self, rounds: int = 0, entries: int = 0, seconds: float = 0.0) -> None:
         income = rounds * SECONDS_PER_ROUND + entries * SECONDS_PER_ENTRY + seconds * SHARE_OF_WALL_CLOCK
         for lane in self._lanes:
-            lane.credit = min(lane.credit + income * lane.share, MAX_CREDIT_S)
+            lane.credit = min(lane.credit + income * lane.share, lane.savings)
 
-    def collect(self) -> None:
+    def collect(self, wait_s: float = 0.0) -> None:
+        if wait_s and self._running:
+            wait(self._running.values(), wait_s)
         for lane in [lane for lane, future in self._running.items() if future.done()]:
             self._adopt(lane, self._running.pop(lane).result())
 

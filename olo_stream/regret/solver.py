@@ -22,6 +22,7 @@ from .quadratic import Quadratic, Term
 
 REACH = 1e5
 MAX_STEPS = 300
+WILD_MOVE = 30.0
 NEGLIGIBLE = 1e-9  # Loss per round, in the labels' own scale, below which an infimum of zero counts as reached.
 _STEP_COST_S = 150e-6
 
@@ -112,7 +113,7 @@ class Problem:
             0.0 if loss.is_smooth else (0.03 if vector.any() else 1.0) * max(self._sum(terms[0]) / self._rounds, 1e-6)
         )
         value, terms = self._evaluate(vector, scores, blur) if blur else (upper, terms)
-        best, lower, ridge, wary = vector, 0.0, 0.0, bool(vector.any())
+        best, lower, ridge, wary = vector, 0.0, 0.0, False
         negligible = NEGLIGIBLE * self._rounds * self._scale ** (2 if loss.name == "squared" else 1)
         for _ in range(MAX_STEPS):
             goal = tolerance * upper + negligible
@@ -130,11 +131,14 @@ class Problem:
                 ridge = ridge or float(np.linalg.norm(gradient)) / radius / 10
                 step, ridge = step_in_ball(hessian, gradient, vector, radius, ridge, goal / radius**2 / 10, 1e-2)
             moves = design.scores(step)
+            if not wary and loss.name == "log" and np.abs(moves).max() > WILD_MOVE and np.abs(slopes).max() > 0.99:
+                wary = True
+                continue
             lower = max(lower, self._lower_limit(vector + step, scores + moves, slopes + curvatures * moves))
             if found := self._search(vector, scores, step, moves, blur, value):
                 length, gained = found[0], value - found[1]
                 vector, scores, value, terms = vector + length * step, scores + length * moves, found[1], found[2]
-                wary = length < 1 or np.abs(moves).max() > 3
+                wary = wary and (length < 1 or np.abs(moves).max() > 3)
                 if (exact := self._evaluate(vector, scores, 0.0)[0] if blur else value) < upper:
                     best, upper = vector, exact
             if blur > 1e-12 * self._scale and (not found or (length == 1 and gained < 1e-3 * (value - exact))):

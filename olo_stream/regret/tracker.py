@@ -28,6 +28,7 @@ from .windows import Windows
 
 log = logging.getLogger(__name__)
 TEXT_RADIUS = 10.0
+_QUICK_ROUNDS, _PATIENCE_S = 10_000, 0.05
 _CARRY_ROUNDS = 50_000  # Comparators are brought up to date at least this often, so that old rounds can go.
 
 
@@ -119,11 +120,13 @@ class Tracker:
         """Solves afresh, on every round so far."""
         self._schedule.finish(stop)
 
-    def record(self, counts: Mapping[str, int], lag: int | None = None) -> RegretRecord:
-        if self._background:
-            self._schedule.collect()
-        else:
+    def record(self, counts: Mapping[str, int], patient: bool = False) -> RegretRecord:
+        """If `patient`, and while solves are still quick, waits a moment for those that run in the background."""
+        if not self._background or (patient and self.history.rounds <= _QUICK_ROUNDS):
             self._schedule.start()
+            self._schedule.collect(_PATIENCE_S)
+        else:
+            self._schedule.collect()
         self._let_go()
         subject, delays = self._subject, self._delays.quantiles()
         main = self._main.compare(self.history, self._loss, self._windows.least_loss_since(self._main.solved))
@@ -152,7 +155,7 @@ class Tracker:
             metrics=self._scores.metrics(),
             label_coverage=counts["joined"] / closed if closed else None,
             label_delay_ms=delays,
-            lag=lag,
+            lag=None,
             counts=dict(counts),
             alerts=sorted(alerts),
         )

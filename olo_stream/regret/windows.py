@@ -30,6 +30,7 @@ class Windows(Lane):
         self._loss, self._members, self._size = loss, members, size
         self.recent, self.dynamic = Span(), Span()
         self.predictor, self.until = ZERO, 0  # The recent window's best predictor, and where that window ends.
+        self._looked_at = 0
         self._next = 0  # Where the next whole window starts.
         self._limits: list[tuple[int, float]] = []  # The starts of whole windows, and their least losses.
 
@@ -43,15 +44,17 @@ class Windows(Lane):
         rounds, size = history.rounds, self._size
         whole = [start for start in range(self._next, rounds - size + 1, size)[-MAX_BACKLOG:] if start >= history.first]
         spans = [(start, start + size) for start in whole]
-        # The window slides only on spare budget, so that no whole one is missed for it.
-        if rounds and (final or (not spans and rounds > self.until and self.credit > 0.25)):
+        # Between whole windows it slides, if the next is a while off and no whole one would be missed for it.
+        is_slow, self._looked_at = rounds - self._looked_at < size / 50 or rounds < 2 * size, rounds
+        if rounds and (final or (not spans and rounds > self.until and is_slow and self.credit > self.savings / 2)):
             spans.append((max(rounds - size, history.first), rounds))
         if not spans:
             return None
-        contents, start, credit = [history.span(*span) for span in spans], self.predictor, self.credit
+        promises, start, credit = [history.promise(*span) for span in spans], self.predictor, self.credit
 
         def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
             fitter, solved, best = Fitter(self._loss, self._members, TOLERANCE, stop), [], start
+            contents = [promise() for promise in promises]
             for place, blocks in enumerate(contents):
                 if final and place == len(whole):
                     solved.append((place, Fitter(self._loss, self._members, FINAL_TOLERANCE, stop).fit(blocks)))

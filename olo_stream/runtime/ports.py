@@ -38,8 +38,13 @@ class Reader(Protocol):
 
 
 class Writer(Protocol):
-    def commit(self, messages: Sequence[Messages]) -> None:
-        """Returns once they are stored: for a transactional writer, all or none. After an error, only close it."""
+    """After an error, only close it."""
+
+    def send(self, messages: Sequence[Messages]) -> None:
+        """Starts the messages on their way. Each `send` is followed by one `commit`."""
+
+    def commit(self) -> None:
+        """Returns once they are stored: for a transactional writer, all or none. It may run on another thread."""
 
     def close(self) -> None: ...
 

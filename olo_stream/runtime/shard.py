@@ -68,15 +68,15 @@ class Shard:
         for scored in outputs.scored:
             self.tracker.add(scored)
             if self._every and len(scored.labels) and self.tracker.history.rounds % self._every == 0:
-                records.append(self.tracker.record(scored.counts))
+                records.append(self.tracker.record(scored.counts, patient=True))
         return outputs, records
 
-    def regret(self, lag: int | None = None) -> RegretRecord:
-        return self.tracker.record(self.engine.counts(), lag)
+    def regret(self) -> RegretRecord:
+        return self.tracker.record(self.engine.counts())
 
-    def final_regret(self, lag: int | None = None, stop: Callable[[], bool] = never) -> RegretRecord:
+    def final_regret(self, stop: Callable[[], bool] = never) -> RegretRecord:
         self.tracker.settle(stop)
-        return self.regret(lag)
+        return self.regret()
 
     def state(self) -> dict[str, Any]:
         return {"settings": storable(self.settings), "engine": self.engine.state(), "regret": self.tracker.state()}

@@ -19,11 +19,12 @@ from olo_stream.errors import BrokerError, UserError
 from olo_stream.regret.record import RegretRecord
 from olo_stream.settings import Settings
 
+from .commit import Committer
 from .inputs import Inputs, find_inputs, offsets_at, starting_place
 from .ports import Broker, Member, Writer
 from .recovery import StateTail, begin, recover
 from .secret import model_secret
-from .serving import Committer, Serving
+from .serving import Serving
 from .shard import Shard
 from .statelog import SEGMENT_CONFIG, TOPIC_CONFIG, StateReader, StateWriter
 from .warmup import warm_up
@@ -118,7 +119,7 @@ class Worker:
             member, writer, stored = owned
             shard, step, must_snapshot = recover(broker, stored, self._settings, self._make)
             stack.enter_context(closing(shard))
-            committer = Committer(broker, writer, shard, StateWriter(step, stored.places))
+            committer = stack.enter_context(closing(Committer(broker, writer, shard, StateWriter(step, stored.places))))
             inputs = Inputs(broker, stack.enter_context(closing(broker.reader())), self._settings, shard.engine)
             if must_snapshot:
                 committer.snapshot()

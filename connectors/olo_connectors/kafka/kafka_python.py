@@ -125,6 +125,7 @@ class _Reader:
 class _Writer:
     def __init__(self, producer: KafkaProducer, is_transactional: bool) -> None:
         self._producer, self._is_transactional = producer, is_transactional
+        self._sent: list[Any] = []
         if is_transactional:
             try:
                 _attempt("taking over the shard", producer.init_transactions, COMMIT_S)
@@ -132,25 +133,27 @@ class _Writer:
                 self.close()  # The request would otherwise complete later, and fence the next producer.
                 raise
 
-    def commit(self, messages: Sequence[Messages]) -> None:
-        _attempt("a commit", lambda: self._send(messages), None)
-        if self._is_transactional:
-            _attempt("a commit", self._producer.commit_transaction, COMMIT_S)
+    def send(self, messages: Sequence[Messages]) -> None:
+        def send() -> None:
+            if self._is_transactional:
+                self._producer.begin_transaction()
+            for topic, values, keys, partition, stamps in messages:
+                arguments = repeat(topic), values, keys, repeat(None), repeat(partition), stamps or repeat(None)
+                self._sent += map(self._producer.send, *arguments)
 
-    def _send(self, messages: Sequence[Messages]) -> None:
-        producer, sent = self._producer, []
-        if self._is_transactional:
-            producer.begin_transaction()
-        for topic, values, keys, partition, stamps in messages:
-            if partition is None and len(producer.partitions_for(topic)) == 1:
-                partition = 0  # Spares hashing each key in Python.
-            sent += map(
-                producer.send, repeat(topic), values, keys, repeat(None), repeat(partition), stamps or repeat(None)
-            )
-        producer.flush(COMMIT_S)
-        # The client would commit the transaction even if a batch had expired.
-        if not all(map(attrgetter("is_done"), sent)) or any(map(attrgetter("exception"), sent)):
-            raise next((each.exception for each in sent if each.exception), errors.KafkaTimeoutError("not delivered"))
+        _attempt("a commit", send, None)
+
+    def commit(self) -> None:
+        def commit() -> None:
+            self._producer.flush(COMMIT_S)
+            sent, self._sent = self._sent, []
+            # The client would commit the transaction even if a batch had expired.
+            if not all(map(attrgetter("is_done"), sent)) or any(map(attrgetter("exception"), sent)):
+                raise next((each.exception for each in sent if each.exception), errors.KafkaTimeoutError("unsent"))
+            if self._is_transactional:
+                self._producer.commit_transaction()
+
+        _attempt("a commit", commit, COMMIT_S)
 
     def close(self) -> None:
         self._producer._sender.force_close()  # Without this, `close` raises on pending batches and goes on sending.

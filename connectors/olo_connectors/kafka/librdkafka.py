@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import logging
+from array import array
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import repeat
+from itertools import groupby, repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ from confluent_kafka.cimpl import NewTopic
 from olo_stream.engine.records import Batch, Input
 from olo_stream.errors import BrokerError, UserError
 from olo_stream.kernels.clock import NO_TIME
+from olo_stream.process import give_way
 from olo_stream.runtime.ports import Messages, Place
 from olo_stream.settings import KafkaSettings
 
@@ -24,6 +28,7 @@ from . import common
 from .common import COMMIT_S, MAX_POLL_RECORDS, REQUEST_S
 
 log = logging.getLogger(__name__)
+_AT_ONCE = 500  # Messages, so that they stay in the processor's cache.
 _REFUSALS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -73,16 +78,33 @@ class _Reader:
         self._lost.discard(source)
 
     def poll(self, timeout_s: float) -> list[Batch]:
+        columns: dict[Input, list[list[Any]]] = {}
         with _doing("reading"):
             if (first := self._consumer.poll(timeout_s)) is None:  # `consume` alone would wait until it is full.
                 return []
-            messages = [first, *self._consumer.consume(MAX_POLL_RECORDS, 0)]
+            messages = [first]
+            for _ in range(MAX_POLL_RECORDS // _AT_ONCE):
+                messages += self._consumer.consume(_AT_ONCE, 0)
+                more = len(messages) >= _AT_ONCE
+                for source, group in self._by_input(messages):
+                    offsets, stamps, values, keys = columns.setdefault(source, [[], [], [], []])
+                    span = group[0].offset(), group[-1].offset() + 1
+                    dense = span[1] - span[0] == len(group)
+                    offsets.append(np.arange(*span) if dense else np.fromiter(map(Message.offset, group), np.int64))
+                    stamps += map(itemgetter(1), map(Message.timestamp, group))
+                    values += map(Message.value, group)
+                    keys += map(Message.key, group)
+                if not more:
+                    break
+                messages = []
+        return [self._batch(source, *parts) for source, parts in columns.items()]
+
+    def _by_input(self, messages: list[Message]) -> Iterator[tuple[Input, list[Message]]]:
         if any(map(Message.error, messages)):
             messages = [message for message in messages if not self._is_error(message)]
-        places = list(zip(map(Message.topic, messages), map(Message.partition, messages), strict=True))
-        groups: dict[Any, list[Message]] = {place: [] for place in dict.fromkeys(places)}
-        deque(map(list.append, map(groups.__getitem__, places), messages), 0)
-        return [self._batch(self._inputs[place], group) for place, group in groups.items()]
+        for topic, of_topic in groupby(messages, Message.topic):
+            for partition, group in groupby(of_topic, Message.partition):
+                yield self._inputs[topic, partition], list(group)
 
     def _is_error(self, message: Message) -> bool:
         if not (error := message.error()):
@@ -92,14 +114,12 @@ class _Reader:
         self._lost.add(self._inputs[message.topic(), message.partition()])
         return True
 
-    def _batch(self, source: Input, messages: list[Message]) -> Batch:
-        offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
+    def _batch(self, source: Input, *parts: list[Any]) -> Batch:
+        offsets, stamps = np.concatenate(parts[0]), np.frombuffer(array("q", parts[1]), np.int64)
         if offsets[0] < self._next[source] or (offsets[1:] <= offsets[:-1]).any():
             raise BrokerError(f"records of {source.topic} came out of order")
         self._next[source] = int(offsets[-1]) + 1
-        stamps = np.array([stamp for _, stamp in map(Message.timestamp, messages)], np.int64)
-        stamps[stamps < 0] = NO_TIME
-        return Batch(source, offsets, stamps, list(map(Message.value, messages)), list(map(Message.key, messages)))
+        return Batch(source, offsets, np.where(stamps < 0, NO_TIME, stamps), parts[2], parts[3])
 
     def progress(self) -> dict[Input, tuple[int, int | None]]:
         progress = {}
@@ -134,6 +154,7 @@ class _Writer:
             "queue.buffering.max.messages": 0,
             "batch.num.messages": 100_000,
             "retry.backoff.ms": 2,
+            "linger.ms": 100,  # A commit sends at once.
             "message.timeout.ms": int(1000 * COMMIT_S),
             "delivery.report.only.error": True,
         }
@@ -141,7 +162,7 @@ class _Writer:
             config |= {"transactional.id": transactional_id, "transaction.timeout.ms": common.TRANSACTION_MS}
         else:
             config["on_delivery"] = lambda error, _: self._failures.append(error)
-        self._producer: Producer = broker.client(Producer, config)
+        self._producer: Producer = broker.modest_client(Producer, config)
         if transactional_id:
             try:
                 with _doing("taking over the shard"):
@@ -150,7 +171,7 @@ class _Writer:
                 self.close()  # The request would otherwise complete later, and fence the next producer.
                 raise
 
-    def commit(self, messages: Sequence[Messages]) -> None:
+    def send(self, messages: Sequence[Messages]) -> None:
         producer = self._producer
         with _doing("a commit"):
             if self._is_transactional:
@@ -160,6 +181,10 @@ class _Writer:
                 if stamps:
                     arguments += [repeat(None), repeat(None), stamps]
                 deque(map(producer.produce, *arguments), 0)
+
+    def commit(self) -> None:
+        producer = self._producer
+        with _doing("a commit"):
             if self._is_transactional:
                 producer.commit_transaction(COMMIT_S)
             elif producer.flush(COMMIT_S) or self._failures:
@@ -235,6 +260,11 @@ class LibrdkafkaBroker:
         except KafkaException as error:
             raise UserError(f"kafka: {error.args[0].str()}") from None
 
+    def modest_client(self, kind: Any, config: Mapping[str, Any]) -> Any:
+        """A client whose threads, which work in bursts, give way to the one that calls it."""
+        with ThreadPoolExecutor(1, initializer=give_way) as pool:
+            return pool.submit(self.client, kind, config).result()
+
     def topics(self, names: Sequence[str] | None = None) -> dict[str, int]:
         found: dict[str, Any] = {}
         try:
@@ -293,7 +323,7 @@ class LibrdkafkaBroker:
             "fetch.wait.max.ms": 100,
             "fetch.error.backoff.ms": 50,
         }
-        return _Reader(self.client(Consumer, config))
+        return _Reader(self.modest_client(Consumer, config))
 
     def writer(self, transactional_id: str | None) -> _Writer:
         return _Writer(self, transactional_id)

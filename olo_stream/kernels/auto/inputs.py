@@ -5,7 +5,7 @@ import math
 from ..jit import helper
 from ..rows import DERIVED, KIND_MASK, NUMBER, TOKEN, Floats, Ints
 from ..slots import INTERCEPT, State, slot_of
-from .layout import CENTRE, COUNT, FULL_SIZE, IS_BINARY, PLACE, PLACES, ROUNDS, SLOT, SPREAD, TAMED, VALUE
+from .layout import CENTRE, COUNT, FULL_SIZE, IS_BINARY, PLACE, PLACES, PRECISION, ROUNDS, SLOT, SPREAD, TAMED, VALUE
 
 WILD = 50.0  # Standard deviations. One wild value must not flatten its feature for ever.
 TAME = 2.0  # Beyond this, a classifier's AdaGrad members see values on a log scale.
@@ -35,20 +35,24 @@ def standardise(state: State, keys: Ints, values: Floats, learning: bool) -> int
         if kind != NUMBER:
             entries = _put(scratch, entries, slot, 2 * values[j] if kind == TOKEN else values[j])
             continue
-        count = table[slot, COUNT]
-        deviation = clip_wild(values[j] - table[slot, CENTRE], count, table[slot, SPREAD])
-        shift = deviation / (count + 1)
-        spread = table[slot, SPREAD] + deviation * shift * count
-        z = shift * count * math.sqrt((count + 1) / spread) if spread > 0 else 0.0
+        row = table[slot]
+        count, deviation = row[COUNT], values[j] - row[CENTRE]
+        z = deviation * row[PRECISION]
+        if z * z > min(count, WILD * WILD) or not row[PRECISION]:  # Few values cannot show that one is far out.
+            z = math.copysign(min(math.sqrt(count), WILD), deviation) if deviation else 0.0
         entries = _put(scratch, entries, slot, z)
         if abs(z) > TAME and shared[IS_BINARY]:
             scratch[entries - 1, TAMED] = math.copysign(TAME * (1 + math.log(abs(z) / TAME)), z)
         if count < USUALLY_PRESENT * shared[ROUNDS]:  # For a sparse number, being there at all is information.
             entries = _put(scratch, entries, slot_of(state, keys[j] | DERIVED, learning), 1.0)
         if learning:
-            table[slot, COUNT], table[slot, SPREAD] = count + 1, spread
-            table[slot, CENTRE] += shift
+            deviation = clip_wild(deviation, count, row[SPREAD])
+            shift = deviation / (count + 1)
+            row[COUNT] += 1
+            row[CENTRE] += shift
+            row[SPREAD] += deviation * shift * count
+            row[PRECISION] = math.sqrt((count + 1) / row[SPREAD]) if row[SPREAD] > 0 else 0.0
             if count == 0 and shared[PLACES] < FULL_SIZE:
-                table[slot, PLACE] = shared[PLACES]
+                row[PLACE] = shared[PLACES]
                 shared[PLACES] += 1
     return entries

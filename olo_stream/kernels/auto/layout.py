@@ -2,7 +2,9 @@
 
 import numpy as np
 
-LANES = 4  # Members of each diagonal family.
+from ..quads import LANES
+
+# Each diagonal family has a member in each lane.
 RATES = np.array([0.05, 0.2, 0.7, 2.0])
 PRIORS = np.array([0.2, 1.0, 1.0, 1.0])
 WEIGHT_NOISE = np.array([1e-6, 1e-4, 1e-2, 0.3])
@@ -15,7 +17,9 @@ ADAGRAD, KALMAN, FULL, MEAN, MEMBERS = 0, LANES, 2 * LANES, 2 * LANES + 1, 2 * L
 # Columns of a feature's row. The members' weights come first.
 SQUARES = FULL + 1  # AdaGrad's summed squared gradients.
 VARIANCES = SQUARES + LANES  # The Kalman members', the full one last.
-COUNT, CENTRE, SPREAD, PLACE, COLUMNS = range(VARIANCES + LANES + 1, VARIANCES + LANES + 6)  # PLACE: in the covariance.
+COUNT = VARIANCES + LANES + 1  # Then a number's mean, summed squared deviations, and 1 / standard deviation.
+CENTRE, SPREAD, PRECISION = range(COUNT + 1, COUNT + 4)
+PLACE, COLUMNS = PRECISION + 1, PRECISION + 2  # PLACE: the feature's line in the full covariance, or -1.
 
 # Columns of the scratch space, which has a row for each entry.
 SLOT, VALUE, TAMED, GAINS = range(4)

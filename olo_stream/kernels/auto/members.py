@@ -8,6 +8,7 @@ import math
 
 from ..jit import helper
 from ..losses import sigmoid
+from ..quads import load, root, spread, store
 from ..slots import State
 from .layout import (
     ADAGRAD,
@@ -52,30 +53,32 @@ def _caution(doubt: float) -> float:
 @helper
 def forecast(state: State, entries: int) -> None:
     _, _, table, shared, scratch = state
-    for member in range(MEAN):
-        shared[FORECASTS + member] = shared[DOUBTS + member] = 0.0
-    pull = shared[PULL : PULL + FULL_SIZE]
-    for i in range(FULL_SIZE):
-        pull[i] = 0.0
+    adagrad = kalman = doubts = spread(0.0)
+    score = doubt = 0.0
+    places = int(shared[PLACES])
+    for i in range(0, places, LANES):
+        store(shared, PULL + i, spread(0.0))
     for j in range(entries):
-        slot, x, tamed = int(scratch[j, SLOT]), scratch[j, VALUE], scratch[j, TAMED]
-        for lane in range(LANES):
-            shared[FORECASTS + ADAGRAD + lane] += table[slot, ADAGRAD + lane] * tamed
-            shared[FORECASTS + KALMAN + lane] += table[slot, KALMAN + lane] * x
-            shared[DOUBTS + KALMAN + lane] += table[slot, VARIANCES + lane] * (x * x)
-        place = int(table[slot, PLACE])
+        row, x = table[int(scratch[j, SLOT])], scratch[j, VALUE]
+        adagrad += load(row, ADAGRAD) * scratch[j, TAMED]
+        kalman += load(row, KALMAN) * x
+        doubts += load(row, VARIANCES) * (x * x)
+        place = int(row[PLACE])
         if place < 0:
-            shared[FORECASTS + FULL] += table[slot, FULL] * x
-            shared[DOUBTS + FULL] += table[slot, VARIANCES + LANES] * (x * x)
+            score += row[FULL] * x
+            doubt += row[VARIANCES + LANES] * (x * x)
         else:
-            shared[FORECASTS + FULL] += shared[FULL_WEIGHTS + place] * x
-            row = shared[COVARIANCE + place * FULL_SIZE :]
-            for i in range(len(pull)):
-                pull[i] += row[i] * x
+            score += shared[FULL_WEIGHTS + place] * x
+            for i in range(0, places, LANES):
+                store(shared, PULL + i, load(shared, PULL + i) + load(shared, COVARIANCE + place * FULL_SIZE + i) * x)
     for j in range(entries):
         place = int(table[int(scratch[j, SLOT]), PLACE])
         if place >= 0:
-            shared[DOUBTS + FULL] += pull[place] * scratch[j, VALUE]
+            doubt += shared[PULL + place] * scratch[j, VALUE]
+    store(shared, FORECASTS + ADAGRAD, adagrad)
+    store(shared, FORECASTS + KALMAN, kalman)
+    store(shared, DOUBTS + KALMAN, doubts)
+    shared[FORECASTS + FULL], shared[DOUBTS + FULL] = score, doubt
     shared[FORECASTS + MEAN] = shared[LABEL_MEAN]
     if shared[IS_BINARY]:
         shared[FORECASTS + MEAN] = (shared[LABEL_MEAN] * shared[ROUNDS] + 0.5) / (shared[ROUNDS] + 1)
@@ -91,13 +94,16 @@ def _size_steps(state: State, entries: int, y: float) -> None:
     binary = shared[IS_BINARY] != 0
     scale = 1.0 if binary else shared[LABEL_SPREAD] / shared[ROUNDS]
     floor = 1e-4 * scale + 1e-200
+    errors, reach = y - load(shared, FORECASTS + ADAGRAD), spread(0.0)
     for j in range(entries):
-        slot, x = int(scratch[j, SLOT]), scratch[j, TAMED]
-        for lane in range(LANES):
-            squares = table[slot, SQUARES + lane] + ((y - shared[FORECASTS + ADAGRAD + lane]) * x) ** 2
-            table[slot, SQUARES + lane] = squares
-            scratch[j, GAINS + lane] = x / math.sqrt(squares + floor)
-            shared[DOUBTS + ADAGRAD + lane] += scratch[j, GAINS + lane] * x
+        row, x = table[int(scratch[j, SLOT])], scratch[j, TAMED]
+        gradients = errors * x
+        squares = load(row, SQUARES) + gradients * gradients
+        gains = x / root(squares + floor)
+        store(row, SQUARES, squares)
+        store(scratch[j], GAINS, gains)
+        reach += gains * x
+    store(shared, DOUBTS + ADAGRAD, reach)
     for member in range(MEAN):
         p, doubt = shared[FORECASTS + member], shared[DOUBTS + member]
         curvature = p * (1 - p) if binary else 1.0
@@ -117,25 +123,24 @@ def update(state: State, entries: int, y: float) -> None:
     _size_steps(state, entries, y)
     move, shrink = shared[MOVES + FULL], shared[SHRINKS + FULL]
     full_noise = 10 / (shared[ROUNDS] + 30) ** 2  # Forgets its early linearisations, yet keeps logarithmic regret.
+    adagrad, kalman, shrinks = load(shared, MOVES + ADAGRAD), load(shared, MOVES + KALMAN), load(shared, SHRINKS + KALMAN)
     for j in range(entries):
-        slot, x = int(scratch[j, SLOT]), scratch[j, VALUE]
-        for lane in range(LANES):
-            table[slot, ADAGRAD + lane] += shared[MOVES + ADAGRAD + lane] * scratch[j, GAINS + lane]
-            gain = table[slot, VARIANCES + lane] * x
-            table[slot, KALMAN + lane] += shared[MOVES + KALMAN + lane] * gain
-            noise = WEIGHT_NOISE[lane] if j else INTERCEPT_NOISE[lane]
-            table[slot, VARIANCES + lane] += noise - shared[SHRINKS + KALMAN + lane] * gain * gain
-        place = int(table[slot, PLACE])
+        row, x = table[int(scratch[j, SLOT])], scratch[j, VALUE]
+        store(row, ADAGRAD, load(row, ADAGRAD) + adagrad * load(scratch[j], GAINS))
+        variances = load(row, VARIANCES)
+        gains, noise = variances * x, load(WEIGHT_NOISE, 0) if j else load(INTERCEPT_NOISE, 0)
+        store(row, KALMAN, load(row, KALMAN) + kalman * gains)
+        store(row, VARIANCES, variances + (noise - shrinks * gains * gains))
+        place = int(row[PLACE])
         if place < 0:
-            gain = table[slot, VARIANCES + LANES] * x
-            table[slot, FULL] += move * gain
-            table[slot, VARIANCES + LANES] += full_noise - shrink * gain * gain
+            gain = row[VARIANCES + LANES] * x
+            row[FULL] += move * gain
+            row[VARIANCES + LANES] += full_noise - shrink * gain * gain
         else:
             shared[COVARIANCE + place * (FULL_SIZE + 1)] += full_noise
-    pull = shared[PULL : PULL + FULL_SIZE]
-    for place in range(int(shared[PLACES])):
-        own = pull[place]
+    places = int(shared[PLACES])
+    for place in range(places):
+        own, line = shared[PULL + place], COVARIANCE + place * FULL_SIZE
         shared[FULL_WEIGHTS + place] += move * own
-        row = shared[COVARIANCE + place * FULL_SIZE :]
-        for i in range(len(pull)):
-            row[i] -= shrink * (own * pull[i])  # In this order, the matrix stays exactly symmetric.
+        for i in range(0, places, LANES):  # Multiplied in this order, the matrix stays exactly symmetric.
+            store(shared, line + i, load(shared, line + i) - shrink * (own * load(shared, PULL + i)))
