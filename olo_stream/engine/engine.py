@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from itertools import repeat
 from typing import Any
 
@@ -41,12 +41,17 @@ class Engine:
         self._join = Join(kernel.Rules(wait, float(self.task.default), expects_labels, *bounds), self._inputs)
         self._pending = Pending(self._join.are_pending)
         self._every = every
+        self._others: Callable[[list[bytes]], Floats] | None = None
         self.publishes = True  # Whether predictions are wanted as records, or only scored.
         self._gaps: set[Input] = set()  # Label inputs that lost records, and have not yet shown up to when.
         self._gap_count, self._served_throughout = 0, True
 
     def counts(self) -> dict[str, int]:
         return {**self._join.counts(), "input_gaps": self._gap_count, "model_errors": self.models[self.serving].errors}
+
+    def score_others(self, predictions: Callable[[list[bytes]], Floats]) -> None:
+        """Runs no model from now on, and scores the predictions that this gives for the events' keys."""
+        self._others, self.publishes, self.parser.keeps_plain = predictions, False, False
 
     def note_gap(self, source: Input, counted: bool = True) -> None:
         """Records of this input were deleted before they were read."""
@@ -121,7 +126,9 @@ class Engine:
         scored = self._pending.close(stretch.scored_numbers) if len(stretch.scored_numbers) else _NO_ROUNDS
         predicts = stretch.plan >= 0
         made, at_label_time = b"", None
-        for name, model in self.models.items():
+        if self._others and arrivals and len(asked):
+            asked.predictions[PUBLISHED] = self._others(arrivals.event_list(lambda parsed: parsed.keys, rows))
+        for name, model in () if self._others else self.models.items():
             results = model.walk(stretch.plan, stretch.scored_labels, asked, scored)
             decisions = results[predicts]
             if name == self.serving:

@@ -1,7 +1,7 @@
 """Learners on compiled kernels. Each is a River estimator."""
 
 from .auto import AutoClassifier, AutoRegressor
-from .base import KernelLearner
+from .base import KernelClassifier, KernelLearner
 from .ogd import OGDClassifier, OGDRegressor
 
 # What `model.learner` can name, and the class that serves each task.
@@ -10,4 +10,12 @@ CATALOGUE: dict[str, dict[str, type[KernelLearner]]] = {
     "OGD": {"binary": OGDClassifier, "regression": OGDRegressor},
 }
 
-__all__ = ["CATALOGUE", "AutoClassifier", "AutoRegressor", "KernelLearner", "OGDClassifier", "OGDRegressor"]
+__all__ = [
+    "CATALOGUE",
+    "AutoClassifier",
+    "AutoRegressor",
+    "KernelClassifier",
+    "KernelLearner",
+    "OGDClassifier",
+    "OGDRegressor",
+]

@@ -53,7 +53,7 @@ class AutoClassifier(_Auto, KernelClassifier):
     True
     """
 
-    def __init__(self, text: Sequence[str] = (), categorical: Sequence[str] = ()) -> None:
+    def __init__(self, text: Sequence[str] | None = None, categorical: Sequence[str] | None = None) -> None:
         super().__init__(Loss("log"), text, categorical)
 
 
@@ -69,5 +69,5 @@ class AutoRegressor(_Auto, KernelRegressor):
     1006
     """
 
-    def __init__(self, text: Sequence[str] = (), categorical: Sequence[str] = ()) -> None:
+    def __init__(self, text: Sequence[str] | None = None, categorical: Sequence[str] | None = None) -> None:
         super().__init__(Loss("squared"), text, categorical)

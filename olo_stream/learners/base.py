@@ -29,11 +29,13 @@ class KernelLearner(base.Estimator):
     _run: ClassVar[Callable[..., int]]
     _scratch_columns: ClassVar[int] = 1
 
-    def __init__(self, loss: Loss, text: Sequence[str], categorical: Sequence[str]) -> None:
-        self.text, self.categorical = text, categorical
+    def __init__(self, loss: Loss, text: Sequence[str] | None, categorical: Sequence[str] | None) -> None:
+        # Lists, because River's `clone` takes a tuple for a nested estimator.
+        self.text, self.categorical = (
+            [given] if isinstance(given, str) else list(given or ()) for given in (text, categorical)
+        )
         self.own_loss = loss
-        names = [(given,) if isinstance(given, str) else tuple(given) for given in (text, categorical)]
-        self._encoder = Encoder(Roles(text=names[0], categorical=names[1]))
+        self._encoder = Encoder(Roles(tuple(self.text), tuple(self.categorical)))
         table, shared = self._fresh()
         shared[slots.USED] = slots.FIRST_SLOT
         self.load({"keys": np.zeros(slots.FIRST_SLOT, np.int64), "table": table, "shared": shared})

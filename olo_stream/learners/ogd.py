@@ -78,8 +78,8 @@ class OGDClassifier(_OGD, KernelClassifier):
         radius: float = 10.0,
         rate: float | None = None,
         intercept: bool = True,
-        text: Sequence[str] = (),
-        categorical: Sequence[str] = (),
+        text: Sequence[str] | None = None,
+        categorical: Sequence[str] | None = None,
     ) -> None:
         self._configure(loss, losses.CLASSIFICATION, radius, rate, intercept)
         super().__init__(losses.Loss(loss), text, categorical)
@@ -103,8 +103,8 @@ class OGDRegressor(_OGD, KernelRegressor):
         rate: float | None = None,
         intercept: bool = True,
         quantile: float = 0.5,
-        text: Sequence[str] = (),
-        categorical: Sequence[str] = (),
+        text: Sequence[str] | None = None,
+        categorical: Sequence[str] | None = None,
     ) -> None:
         self._configure(loss, losses.REGRESSION, radius, rate, intercept)
         if not 0 < quantile < 1:

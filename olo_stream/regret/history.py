@@ -15,7 +15,7 @@ from olo_stream.kernels.rows import Floats
 
 BLOCK_ROUNDS = 16_384
 BLOCK_ENTRIES = 500_000
-_MAX_PIECES = 64
+_MAX_PIECES = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class History:
         self._blocks: list[Block] = []
         self._edges = [0]  # The first round of each block, and of the tail.
         self._tail: list[tuple[Rows, Floats, Floats]] = []
-        self._tail_entries = 0
+        self._tail_entries = self._small = 0
         self.bytes_per_round = 1.0  # Of the sealed blocks.
 
     @property
@@ -76,10 +76,9 @@ class History:
         self._tail.append((rows, labels, losses))
         self.rounds += len(labels)
         self._tail_entries += len(rows.keys)
-        if len(self._tail) % _MAX_PIECES == 0 and all(
-            len(piece[1]) < _MAX_PIECES for piece in self._tail[-_MAX_PIECES:]
-        ):
-            self._tail[-_MAX_PIECES:] = [self._joined(self._tail[-_MAX_PIECES:])]
+        self._small = self._small + 1 if len(labels) < _MAX_PIECES else 0
+        if self._small == _MAX_PIECES:  # A slow stream comes a few rounds at a time.
+            self._tail[-_MAX_PIECES:], self._small = [self._joined(self._tail[-_MAX_PIECES:])], 0
         while self.rounds - self._edges[-1] >= BLOCK_ROUNDS or self._tail_entries >= BLOCK_ENTRIES:
             *earlier, (rows, labels, losses) = self._tail  # Only the last piece can reach past the block's end.
             size = BLOCK_ROUNDS - (self.rounds - len(labels) - self._edges[-1])
@@ -88,7 +87,7 @@ class History:
             self._blocks.append(Block(whole[0].pack(), *whole[1:]))
             self._edges.append(self._edges[-1] + len(whole[0]))
             self._tail = [(rows.cut(size, len(rows)), labels[size:], losses[size:])]
-            self._tail_entries = len(self._tail[0][0].keys)
+            self._tail_entries, self._small = len(self._tail[0][0].keys), 0
             self._measure()
 
     def _measure(self) -> None:
@@ -113,7 +112,8 @@ class History:
                 break
             at -= len(labels)
             if (first := max(start - at, 0)) < (last := min(stop - at, len(labels))):
-                pieces.append((rows.cut(first, last), labels[first:last], losses[first:last]))
+                part = rows if last - first == len(labels) else rows.cut(first, last)
+                pieces.append((part, labels[first:last], losses[first:last]))
 
         def blocks() -> list[Block]:
             whole = [block.cut(start - edge, stop - edge) for block, edge in sealed if start < stop]

@@ -18,7 +18,7 @@ Job = Callable[[Callable[[], bool]], tuple[Adopt, float]]  # Takes "should I sto
 
 SECONDS_PER_ROUND = 0.2e-6
 SECONDS_PER_ENTRY = 10e-9
-SHARE_OF_WALL_CLOCK = 0.02
+SHARE_OF_WALL_CLOCK = 0.01
 # What a lane may save up. A worker can wait for the wall clock to pay; a short replay has nothing else.
 INLINE_SAVINGS_S, BACKGROUND_SAVINGS_S = 0.5, 0.05
 

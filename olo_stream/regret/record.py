@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 SCHEMA = 1
+ALERTS = ("regret_growing", "bound_exceeded", "drift", "labels_starving", "dead_letters", "pending_full", "input_gap")
 
 
 class _Part(BaseModel):
@@ -54,6 +55,7 @@ class RegretRecord(Comparison):
     metrics: dict[str, float | int | None]
     label_coverage: float | None
     label_delay_ms: dict[str, float | None]
-    lag: int | None
+    lag: int | None = None
+    offsets: dict[str, dict[str, tuple[int, int | None]]] = {}  # By topic and partition: this epoch's first, and next.
     counts: dict[str, int]
     alerts: list[str]

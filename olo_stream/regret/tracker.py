@@ -155,7 +155,6 @@ class Tracker:
             metrics=self._scores.metrics(),
             label_coverage=counts["joined"] / closed if closed else None,
             label_delay_ms=delays,
-            lag=None,
             counts=dict(counts),
             alerts=sorted(alerts),
         )

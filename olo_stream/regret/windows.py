@@ -45,8 +45,9 @@ class Windows(Lane):
         whole = [start for start in range(self._next, rounds - size + 1, size)[-MAX_BACKLOG:] if start >= history.first]
         spans = [(start, start + size) for start in whole]
         # Between whole windows it slides, if the next is a while off and no whole one would be missed for it.
+        has_moved = rounds - self.until > (0 if rounds == self._looked_at else min(rounds, size) / 10)
         is_slow, self._looked_at = rounds - self._looked_at < size / 50 or rounds < 2 * size, rounds
-        if rounds and (final or (not spans and rounds > self.until and is_slow and self.credit > self.savings / 2)):
+        if rounds and (final or (not spans and has_moved and is_slow and self.credit > self.savings / 2)):
             spans.append((max(rounds - size, history.first), rounds))
         if not spans:
             return None

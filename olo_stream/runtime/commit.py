@@ -28,7 +28,10 @@ class Committer:
         self.captured_step, self.captured_at, self.capture_s = state.step, time.monotonic(), 0.0
 
     def commit(
-        self, outputs: Outputs | None = None, regret: Sequence[RegretRecord] = (), then: Callable[[], None] | None = None
+        self,
+        outputs: Outputs | None = None,
+        regret: Sequence[RegretRecord] = (),
+        then: Callable[[], None] | None = None,
     ) -> None:
         """Calls `then` once this and all before it are committed. A failure may be raised by the next call."""
         topic, outputs = self._shard.settings.topic, outputs or Outputs()

@@ -103,6 +103,9 @@ def begin(broker: Broker, shard: Shard, positions: Mapping[Input, int]) -> None:
         shard.engine.merge.open(source, position := positions.get(source, default[source]))
         if position == starts[source] > 0:  # The labels of the oldest events may be gone.
             shard.engine.note_gap(source, counted=False)
+    topic = settings.topic("predictions")
+    predictions = [Input(topic, partition) for partition in range(broker.topics([topic])[topic])]
+    shard.origin = shard.engine.merge.positions | broker.offsets(predictions, "end")
 
 
 def recover(

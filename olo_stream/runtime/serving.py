@@ -94,7 +94,7 @@ class Serving:
 
     def _publish(self, outputs: Outputs | None, regret: Sequence[RegretRecord], report: bool) -> None:
         for record in regret:
-            record.lag = self._inputs.lag
+            record.lag, record.offsets = self._inputs.lag, self._shard.offsets()
         positions = self._shard.engine.merge.positions if report else None
 
         def committed() -> None:

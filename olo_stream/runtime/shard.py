@@ -16,7 +16,7 @@ from olo_stream.settings import Settings
 from .changes import storable
 
 
-def _subject(settings: Settings, engine: Engine) -> Subject:
+def subject_of(settings: Settings, engine: Engine) -> Subject:
     own_set = engine.models[identity(settings.model)].feasible_set
     members = default_class(settings.regret.radius, own_set, bool(settings.events.text))
     serving_set, serve = engine.models[engine.serving].feasible_set, settings.model.serve
@@ -45,8 +45,9 @@ class Shard:
         """With `every`, steps give a regret record at each multiple of that many rounds."""
         self.settings, self._every = settings, every
         self.engine = Engine(settings, expects_labels, every, secret)
+        self.origin: dict[Input, int] = {}  # Where the inputs and the predictions stood when this epoch began.
         max_bytes = settings.limits.history_megabytes << 20
-        self.tracker = Tracker(_subject(settings, self.engine), settings.regret, max_bytes, background)
+        self.tracker = Tracker(subject_of(settings, self.engine), settings.regret, max_bytes, background)
 
     def step(
         self, batches: Iterable[Batch], caught_up: Container[Input], now: int, idle_ms: int = 0
@@ -78,12 +79,27 @@ class Shard:
         self.tracker.settle(stop)
         return self.regret()
 
+    def offsets(self) -> dict[str, dict[str, tuple[int, int | None]]]:
+        positions, spans = self.engine.merge.positions, dict[str, dict[str, tuple[int, int | None]]]()
+        for source in {**positions, **self.origin}:
+            spans.setdefault(source.topic, {})[str(source.partition)] = (
+                self.origin.get(source, 0),
+                positions.get(source),
+            )
+        return spans
+
     def state(self) -> dict[str, Any]:
-        return {"settings": storable(self.settings), "engine": self.engine.state(), "regret": self.tracker.state()}
+        return {
+            "settings": storable(self.settings),
+            "engine": self.engine.state(),
+            "regret": self.tracker.state(),
+            "origin": list(self.origin.items()),
+        }
 
     def load(self, state: Mapping[str, Any]) -> None:
         self.engine.load(state["engine"])
         self.tracker.load(state["regret"])
+        self.origin = {Input(*source): offset for source, offset in state["origin"]}
 
     def close(self) -> None:
         self.tracker.close()

@@ -148,5 +148,5 @@ class Worker:
                     shard.tracker.epoch = stored.manifest.epoch + 1 if stored.manifest else 1
                     committer = Committer(broker, writer, shard, StateWriter(0, {}))
                     committer.snapshot()
-                    committer.commit(None, [shard.regret()])
+                    committer.commit(None, [shard.regret().model_copy(update={"offsets": shard.offsets()})])
                     return shard.tracker.epoch

@@ -123,7 +123,11 @@ def update(state: State, entries: int, y: float) -> None:
     _size_steps(state, entries, y)
     move, shrink = shared[MOVES + FULL], shared[SHRINKS + FULL]
     full_noise = 10 / (shared[ROUNDS] + 30) ** 2  # Forgets its early linearisations, yet keeps logarithmic regret.
-    adagrad, kalman, shrinks = load(shared, MOVES + ADAGRAD), load(shared, MOVES + KALMAN), load(shared, SHRINKS + KALMAN)
+    adagrad, kalman, shrinks = (
+        load(shared, MOVES + ADAGRAD),
+        load(shared, MOVES + KALMAN),
+        load(shared, SHRINKS + KALMAN),
+    )
     for j in range(entries):
         row, x = table[int(scratch[j, SLOT])], scratch[j, VALUE]
         store(row, ADAGRAD, load(row, ADAGRAD) + adagrad * load(scratch[j], GAINS))

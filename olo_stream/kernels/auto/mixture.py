@@ -33,10 +33,11 @@ MAX_EVIDENCE = 30.0
 
 @helper
 def _blend(shared: Floats, weights: int) -> float:
+    """Summed about the first forecast, so that members who agree give exactly their answer."""
     total = 0.0
     for member in range(MEMBERS):
-        total += shared[weights + member] * shared[FORECASTS + member]
-    return total
+        total += shared[weights + member] * (shared[FORECASTS + member] - shared[FORECASTS])
+    return shared[FORECASTS] + total
 
 
 @helper
@@ -65,7 +66,7 @@ def step(state: State, keys: Ints, values: Floats, y: float) -> float:
     entries = standardise(state, keys, values, learning)
     members.forecast(state, entries)
     steady, tracking = _blend(shared, STEADY), _blend(shared, TRACKING)
-    mixed = shared[TRUST] * steady + (1 - shared[TRUST]) * tracking
+    mixed = tracking + shared[TRUST] * (steady - tracking)
     prediction = mixed + shared[FIRST_LABEL]
     if not learning:
         return prediction

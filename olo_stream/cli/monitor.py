@@ -1,0 +1,27 @@
+"""`olo monitor`: the live page."""
+
+import argparse
+import signal
+import threading
+from contextlib import closing
+from functools import partial
+
+from olo_connectors.kafka import connect
+from olo_stream.monitoring.monitor import Monitor
+from olo_stream.settings import read_tree, settings_from
+from olo_stream.settings.load import assign
+
+from .shared import reached
+
+
+def run(options: argparse.Namespace) -> None:
+    tree = read_tree(options.config, options.set)
+    if options.bootstrap:
+        assign(tree, "kafka.bootstrap", options.bootstrap)
+    settings = settings_from({"name": "monitor", "task": "binary"} | tree)  # Only [kafka] matters here.
+    monitor, stop = Monitor(options.topic or ([settings.topic("regret")] if "name" in tree else [])), threading.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda *_: stop.set())
+    with reached(settings.kafka), closing(monitor.serve(options.listen)) as server:
+        print(f"The monitor is at {server.url}", flush=True)
+        monitor.follow(partial(connect, settings.kafka), stop)

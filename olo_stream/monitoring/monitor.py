@@ -1,0 +1,84 @@
+"""Follows regret topics, and keeps what the live page shows."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from pydantic import ValidationError
+
+from olo_stream.engine.records import Batch, Input
+from olo_stream.errors import BrokerError
+from olo_stream.regret.record import RegretRecord
+from olo_stream.runtime.ports import Broker
+
+from .page import Series, data_json, live_page
+from .server import Server
+
+log = logging.getLogger(__name__)
+DISCOVERY_S = 5.0
+MAX_PIPELINES = 200
+
+
+class Monitor:
+    def __init__(self, topics: Sequence[str]) -> None:
+        """With no `topics`, it follows every topic whose name ends in ".regret"."""
+        self._topics = topics
+        self._series: dict[str, Series] = {}
+        self._positions: dict[Input, int] = {}
+        self._lock = threading.Lock()
+
+    def serve(self, listen: str) -> Server:
+        page = live_page()
+        return Server(
+            listen,
+            "--listen",
+            {"/": lambda: (200, "text/html", page), "/data": lambda: (200, "application/json", self.data())},
+        )
+
+    def data(self) -> str:
+        with self._lock:
+            return data_json([series for _, series in sorted(self._series.items())])
+
+    def absorb(self, batch: Batch) -> None:
+        self._positions[batch.input] = int(batch.offsets[-1]) + 1
+        for value in batch.values:
+            try:
+                record = RegretRecord.model_validate_json(value or b"")
+            except ValidationError:
+                log.debug("%s holds something that is not a regret record", batch.input.topic)
+                continue
+            with self._lock:
+                self._series.setdefault(batch.input.topic, Series()).add(record)
+
+    def follow(self, connect: Callable[[], Broker], stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                with closing(connect()) as broker:
+                    self._read(broker, stop)
+            except BrokerError as error:
+                log.warning("%s; trying again", error)
+                stop.wait(1.0)
+
+    def _read(self, broker: Broker, stop: threading.Event) -> None:
+        reading, looked = set[Input](), 0.0
+        with closing(broker.reader()) as reader:
+            while not stop.is_set():
+                if time.monotonic() - looked > DISCOVERY_S:
+                    names = [
+                        name for name in broker.topics(self._topics or None) if self._topics or name.endswith(".regret")
+                    ]
+                    sources, looked = (
+                        {Input(name, 0) for name in sorted(names)[:MAX_PIPELINES]} - reading,
+                        time.monotonic(),
+                    )
+                    for source, start in broker.offsets(sources, "start").items() if sources else ():
+                        reader.seek(source, max(start, self._positions.get(source, 0)))
+                    reading |= sources
+                for batch in reader.poll(0.2) if reading or stop.wait(0.2) else ():
+                    self.absorb(batch)
+                for source in reader.lost():
+                    reader.seek(source, broker.offsets([source], "start")[source])

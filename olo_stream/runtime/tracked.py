@@ -1,0 +1,120 @@
+"""Running regret for any River model, in the caller's own loop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from river import base
+from river.base.estimator import unwrap_estimator
+
+from olo_stream.engine.tasks import task_for
+from olo_stream.features.encode import Encoder
+from olo_stream.features.roles import Roles
+from olo_stream.features.rows import Rows, starts_of
+from olo_stream.learners import KernelClassifier, KernelLearner
+from olo_stream.regret.record import RegretRecord
+from olo_stream.regret.rounds import PUBLISHED, Scored
+from olo_stream.regret.tracker import Subject, Tracker, default_class
+from olo_stream.settings import settings_from
+
+_BLOCK = 1000
+
+
+class RegretTracker:
+    """Wraps a binary classifier or a regressor. Call it as you would the model, and ask for `regret()` at any time.
+
+    Parameters
+    ----------
+    model
+        Any River estimator or pipeline.
+    loss
+        By default the learner's own, or else log loss for a classifier and squared loss for a regressor.
+    text, categorical
+        How the comparator reads these fields.
+    regret
+        The settings of the `[regret]` section: `radius`, `history`, `window` and `comparators`.
+
+    Examples
+    --------
+    >>> from river import datasets, linear_model
+    >>> tracker = RegretTracker(linear_model.LogisticRegression())
+    >>> for x, y in datasets.Phishing():
+    ...     tracker.learn_one(x, y)
+    >>> round(tracker.regret().comparator_loss, 1)
+    290.3
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        loss: str | None = None,
+        text: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        **regret: Any,
+    ) -> None:
+        self.model = model
+        self._own = own = model if isinstance(model, KernelLearner) else None
+        task = "binary" if isinstance(unwrap_estimator(model), base.Classifier) else "regression"
+        scoring = {"loss": loss or (own and own.own_loss.name), "quantile": own and own.own_loss.level}
+        fields = {
+            "text": text or (own.text if own else ()),
+            "categorical": categorical or (own.categorical if own else ()),
+        }
+        settings = settings_from(
+            {"name": "tracker", "task": task, "model": scoring, "events": fields, "regret": regret}
+        )
+        self._task, self._encoder = (
+            task_for(settings),
+            Encoder(Roles(settings.events.text, settings.events.categorical)),
+        )
+        self._own = own if own and own.own_loss == self._task.loss else None
+        own_set = own.feasible_set if own else None
+        members = default_class(settings.regret.radius, own_set, bool(settings.events.text))
+        bounded = bool(self._own and own_set and members.lies_within(*own_set))
+        subject = Subject(type(model).__name__, self._task.loss, members, bounded=bounded)
+        self._tracker = Tracker(subject, settings.regret, settings.limits.history_megabytes << 20, background=False)
+        self._rounds: list[tuple[Any, ...]] = []
+        self._count, self._label_sum = 0, 0.0
+
+    def predict_one(self, x: dict[Any, Any]) -> Any:
+        return self.model.predict_one(x)
+
+    def predict_proba_one(self, x: dict[Any, Any]) -> dict[Any, float]:
+        return self.model.predict_proba_one(x)
+
+    def learn_one(self, x: dict[Any, Any], y: Any, prediction: float | None = None) -> None:
+        """Scores the model's prediction for `x`, and has it learn.
+
+        Where the label came late, pass the `prediction` that was acted on: a probability, a score or a value.
+        """
+        label = self._task.label(y)
+        now = self._own.score_one(x) if isinstance(self._own, KernelClassifier) else self._task.ask(self.model, x)
+        now = self._task.guess(self._label_sum, self._count) if math.isnan(now) else now
+        published = now if prediction is None else self._task.baseline(prediction)
+        if math.isnan(published):
+            raise ValueError(f"{prediction!r} is not a prediction that {self._task.loss.name} loss can score")
+        row = self._encoder.encode_one(x)
+        self.model.learn_one(x, self._task.target(label))
+        self._rounds.append((*row, label, published, now))
+        self._count, self._label_sum = self._count + 1, self._label_sum + label
+        if len(self._rounds) >= _BLOCK:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        if self._rounds:
+            keys, values, *columns = zip(*self._rounds, strict=True)
+            rows = Rows(starts_of(list(map(len, keys))), np.concatenate(keys), np.concatenate(values))
+            labels, published, now = (np.array(column, np.float64) for column in columns)
+            self._tracker.add(Scored(rows, labels, {PUBLISHED: published}, now, self._own and self._own.bound()))
+            self._tracker.work(0.0)
+            self._rounds = []
+
+    def regret(self, solve: bool = True) -> RegretRecord:
+        """Without `solve`, the record costs a constant time per round, and may be an estimate between limits."""
+        self._hand_over()
+        if solve:
+            self._tracker.settle()
+        return self._tracker.record(dict.fromkeys(("events", "predictions", "labels", "joined"), self._count))

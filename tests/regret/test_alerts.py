@@ -1,0 +1,62 @@
+import pytest
+
+from benchmarks import alerts
+from olo_stream.regret.rounds import PUBLISHED, Scored
+from tests.support.driver import EVENTS, LABELS, Driver, settings
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_stationary_stream_raises_nothing(seed):
+    assert alerts.fired(alerts.Scenario(seed, rounds=30_000)) == {}
+
+
+@pytest.mark.parametrize("scenario", [{"noise": 0.5}, {"noise": 0.3}, {"noise": 0.3, "noise_from": 12_300}], ids=str)
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_label_noise_is_hard_data_and_raises_nothing(scenario, seed):
+    assert alerts.fired(alerts.Scenario(seed, rounds=30_000, task="binary", **scenario)) == {}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_flipped_concept_raises_drift_which_then_clears(seed):
+    fired = alerts.fired(alerts.Scenario(seed, rounds=50_000, change="flip", change_at=12_000 + 171 * seed))
+    assert 0 < fired["drift"][0] - (12_000 + 171 * seed) <= 2000 and fired["drift"][-1] < 40_000
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_frozen_learner_under_drift_raises_regret_growing(seed):
+    fired = alerts.fired(
+        alerts.Scenario(seed, rounds=20_000, change="turn", change_at=12_000 + 171 * seed, frozen=True)
+    )
+    assert 0 < fired["regret_growing"][0] - (12_000 + 171 * seed) <= 2000 and fired["regret_growing"][-1] == 20_000
+
+
+def feed(driver, first, count, labelled=True, value=None):
+    ids = range(first, first + count)
+    events = [(1000 * i, value or {"id": i, "x": i % 3}) for i in ids]
+    driver.step({EVENTS: events, LABELS: [(1000 * i + 500, {"id": i, "y": i % 2}) for i in ids if labelled]})
+    return driver.shard.regret().alerts
+
+
+@pytest.mark.parametrize("default", [None, False])
+def test_labels_starving_fires_and_clears_and_defaults_do_not_feed_it(default, caplog):
+    driver = Driver(settings(labels__wait="10s", labels__default=default))
+    assert feed(driver, 0, 300) == []
+    assert feed(driver, 300, 20, labelled=False) == []
+    assert feed(driver, 320, 300, labelled=False) == ["labels_starving"] and "labels_starving is firing" in caplog.text
+    assert feed(driver, 620, 100) == []
+
+
+def test_dead_letters_fire_on_a_surge_and_clear():
+    driver = Driver()
+    assert feed(driver, 0, 300) == feed(driver, 300, 3, False, b"junk") == []
+    assert feed(driver, 303, 50, False, b"junk") == ["dead_letters"]
+    assert [feed(driver, 400 + 200 * i, 200) for i in range(4)][-1] == []
+
+
+def test_regret_above_the_bound_is_an_alert():
+    driver = Driver(settings(model__learner="OGD"))
+    assert feed(driver, 0, 200) == []
+    (block,) = driver.shard.tracker.history.span(0, 200)
+    wrong = abs(block.labels - 0.999)
+    driver.shard.tracker.add(Scored(block.rows.unpack(), block.labels, {PUBLISHED: wrong}, wrong, bound=50.0))
+    assert driver.shard.final_regret().alerts == ["bound_exceeded"]

@@ -1,0 +1,75 @@
+"""Published regret against an independent solve, on real streams."""
+
+import numpy as np
+import pytest
+
+from benchmarks import quality
+from tests.support import optima, streams
+
+
+def known(row):
+    return {name: value for name, value in row.items() if name not in ("id", "ts", "y", "air_time")}
+
+
+def assert_agrees(last, loss, best):
+    assert last["exact"] and last["loss"] == pytest.approx(loss, rel=1e-9)
+    assert abs(last["regret"] - (loss - best)) <= 1e-5 * best
+
+
+def test_log_loss_on_nebraska(replay, data):
+    run, stream = replay(data / "nebraska_rain.csv.gz", "--label", "target"), quality.load("nebraska", data)
+    loss = optima.log_loss([each["probability"] for each in run.predictions], stream.labels)
+    assert_agrees(run.last, loss, optima.least_loss(optima.matrix(stream.events), stream.labels, "log"))
+
+
+def test_hinge_loss_on_the_unit_ball(replay, data):
+    learner = ("--set", "model.learner=OGD", "--set", 'model.params={loss="hinge", radius=1.0, intercept=false}')
+    run, stream = replay(data / "nebraska_rain.csv.gz", "--label", "target", *learner), quality.load("nebraska", data)
+    margins = np.array([each["score"] for each in run.predictions]) * (2 * np.array(stream.labels) - 1)
+    best = optima.least_loss(optima.matrix(stream.events, intercept=False), stream.labels, "hinge", 1.0)
+    assert_agrees(run.last, np.maximum(0, 1 - margins).sum(), best)
+    assert run.last["regret"] <= run.last["bound"]
+
+
+def test_squared_loss_on_flights_with_their_landing_delays(replay, data, tmp_path):
+    rows = streams.flights(data)
+    run = replay(streams.write_jsonl(tmp_path / "f.jsonl", rows), "--set", "events.time=ts", "--delay", "air_time:m")
+    landed = [(row, each["prediction"]) for row, each in zip(rows, run.predictions, strict=True) if "y" in row]
+    best = optima.least_loss(
+        optima.matrix([known(row) for row, _ in landed]), [row["y"] for row, _ in landed], "squared"
+    )
+    assert_agrees(run.last, sum((row["y"] - prediction) ** 2 for row, prediction in landed), best)
+
+
+def text_matrix(events):
+    import re
+
+    from sklearn.feature_extraction import DictVectorizer
+
+    tokens = [set(re.findall(r"[^\W_]+|\S", event["text"].lower())) for event in events]
+    return DictVectorizer().fit_transform([{"": 1} | dict.fromkeys(each, max(len(each), 1) ** -0.5) for each in tokens])
+
+
+@pytest.mark.parametrize("name", quality.NAMES)
+def test_with_a_tenth_kept_the_truth_is_within_the_limits_of_every_record(name, replay, data, tmp_path):
+    stream = quality.load(name, data)
+    path = streams.write_jsonl(
+        tmp_path / "s.jsonl", [x | {"y": y} for x, y in zip(stream.events, stream.labels, strict=True)]
+    )
+    count, loss = len(stream.labels), "log" if stream.is_binary else "squared"
+    run = replay(
+        path,
+        "--set",
+        f"regret.history={count // 10}",
+        "--set",
+        f"regret.every={count // (4 if name == 'sms' else 12) + 1}",
+    )
+    x = text_matrix(stream.events) if name == "sms" else optima.matrix(stream.events)
+    for record in run.regret:
+        best = optima.least_loss(
+            x[: record["rounds"]], stream.labels[: record["rounds"]], loss, 10.0 if name == "sms" else None
+        )
+        assert record["regret_low"] - 1e-5 * best <= record["loss"] - best <= record["regret_high"] + 1e-5 * best
+    if name in ("nebraska", "australia", "elec2"):
+        assert abs(record["comparator_loss"] - best) <= 0.02 * best
+        assert record["regret_high"] - record["regret_low"] <= 0.15 * best

@@ -1,0 +1,168 @@
+"""A pipeline's topics and worker processes on a real broker. It reads and writes with confluent-kafka directly."""
+
+import json
+import secrets
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from tests.support import optima, streams
+from tests.support.driver import assert_counts_add_up, encoded
+
+ROOT = Path(__file__).parents[2]
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return result
+
+
+class Trial:
+    def __init__(self, bootstrap, client, folder):
+        self.name, self.folder, self.workers = f"t-{secrets.token_hex(4)}", folder, []
+        self.client = {"bootstrap.servers": bootstrap, "log_level": 0}
+        self.admin = AdminClient(self.client)
+        self.settings = {"name": self.name, "task": "binary", "kafka.bootstrap": bootstrap, "kafka.client": client}
+        self.settings |= {f"{part}.topic": f"{self.name}.{part}" for part in ("events", "labels")}
+
+    @property
+    def config(self):
+        path = self.folder / "olo.toml"
+        text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in self.settings.items() if value is not None)
+        if not path.exists() or path.read_text() != text:
+            path.write_text(text)
+        return path
+
+    def create(self, **partitions):
+        topics = [
+            NewTopic(f"{self.name}.{part}", count) for part, count in ({"events": 1, "labels": 1} | partitions).items()
+        ]
+        for created in self.admin.create_topics(topics).values():
+            created.result()
+        eventually(lambda: all(self.partitions(topic.topic.rpartition(".")[2]) for topic in topics))
+        return self
+
+    def partitions(self, part):
+        topic = self.admin.list_topics(timeout=20).topics.get(f"{self.name}.{part}")
+        return list(topic.partitions) if topic else []
+
+    def send(self, part, records, config=None, **options):
+        producer = Producer(self.client | {"queue.buffering.max.messages": 0} | (config or {}))
+        for record in records:
+            key = str(record["id"]) if isinstance(record, dict) and "id" in record else None
+            producer.produce(f"{self.name}.{part}", encoded(record), **{"key": key} | options)
+        assert producer.flush(30) == 0
+
+    def read(self, part, raw=False):
+        consumer = Consumer(
+            self.client
+            | {"group.id": "reader", "enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 5}
+        )
+        left, values = set(self.partitions(part)), []
+        consumer.assign([TopicPartition(f"{self.name}.{part}", partition, -2) for partition in left])
+        deadline = time.monotonic() + 120
+        while left:
+            assert time.monotonic() < deadline
+            for message in consumer.consume(10_000, 0.05):
+                if not message.error():
+                    values.append(message.value())
+                elif message.error().code() == KafkaError._PARTITION_EOF:
+                    left.discard(message.partition())
+        consumer.close()
+        return values if raw else list(map(json.loads, values))
+
+    def counts(self):
+        return (self.read("regret") or [{"counts": {}}])[-1]["counts"]
+
+    def delete_before(self, part, offset):
+        for done in self.admin.delete_records([TopicPartition(f"{self.name}.{part}", 0, offset)]).values():
+            done.result()
+
+    def start(self, *arguments):
+        log = self.folder / f"worker-{len(self.workers)}.log"
+        with log.open("wb") as errors:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "olo_stream", "run", self.config, *arguments], stderr=errors, cwd=ROOT
+            )
+        process.log = log.read_text
+        self.workers.append(process)
+        return process
+
+    @staticmethod
+    def await_log(worker, text, times=1):
+        eventually(lambda: worker.log().count(text) >= times or worker.poll() is not None)
+        assert worker.log().count(text) >= times, worker.log()
+        return worker
+
+    @staticmethod
+    def stop(worker, how=signal.SIGTERM):
+        worker.send_signal(how)
+        assert worker.wait(90) == 0, worker.log()
+
+    def close(self):
+        for worker in self.workers:
+            worker.kill()
+            worker.wait()
+            print(worker.log())
+
+
+class Load:
+    """Events and their labels at a steady rate, for as long as a `with` block lasts."""
+
+    def __init__(self, trial, rate=2000, most=3_000_000):
+        self.trial, self.rate, self.most, self.count = trial, rate, most, 0
+        self.x, self.y = streams.logistic(10_007)
+        self._stop, self._thread = threading.Event(), threading.Thread(target=self._run)
+
+    def _run(self):
+        producer = Producer(self.trial.client | {"enable.idempotence": True, "queue.buffering.max.messages": 0})
+        rows, name = streams.dicts(self.x), self.trial.name
+
+        def label(i):
+            producer.produce(f"{name}.labels", encoded({"id": i, "y": bool(self.y[i % len(self.y)])}))
+
+        while not self._stop.wait(0.02) and self.count < self.most:
+            for i in range(self.count, self.count + self.rate // 50):
+                producer.produce(f"{name}.events", encoded({"id": i, **rows[i % len(rows)]}), str(i))
+                if i >= 500:
+                    label(i - 500)
+            self.count += self.rate // 50
+            producer.poll(0)
+        for i in range(max(self.count - 500, 0), self.count):
+            label(i)
+        producer.flush(120)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stop.set()
+        self._thread.join()
+
+    def verify(self, worker):
+        """Once the worker has caught up: one prediction an event, each label learned once, and `loss` is theirs."""
+        eventually(lambda: self.trial.counts().get("labels", 0) >= self.count or worker.poll() is not None, 240)
+        self.trial.stop(worker)
+        predictions, records = self.trial.read("predictions"), self.trial.read("regret")
+        assert sorted(each["id"] for each in predictions) == list(range(self.count))
+        once = dict.fromkeys(("events", "predictions", "labels", "joined"), self.count)
+        assert {name: count for name, count in records[-1]["counts"].items() if count} == once
+        labels = [self.y[each["id"] % len(self.y)] for each in predictions]
+        assert records[-1]["loss"] == pytest.approx(
+            optima.log_loss([each["probability"] for each in predictions], labels), rel=1e-9
+        )
+        assert [record["rounds"] for record in records] == sorted(record["rounds"] for record in records)
+        for record in records:
+            assert_counts_add_up(record["counts"], record["rounds"])
+        assert not any("other predictions" in each.log() or "Traceback" in each.log() for each in self.trial.workers)
