@@ -91,7 +91,7 @@ class Node:
 class LocalKafka:
     """A cluster that lives as long as a `with` block. With several nodes, every topic is on all of them.
 
-    `listeners` adds named listeners (name to port) to a single node; `properties` and `format_flags` configure them.
+    `listeners` adds ports, by security protocol, to a single node; `properties` and `format_flags` configure them.
     """
 
     def __init__(
@@ -116,6 +116,9 @@ class LocalKafka:
                 "controller.quorum.voters": ",".join(f"{i}@127.0.0.1:{each}" for i, each in enumerate(voters)),
                 "controller.listener.names": "CONTROLLER",
                 "listeners": ",".join(f"{name}://127.0.0.1:{each}" for name, each in bound.items()),
+                "listener.security.protocol.map": ",".join(
+                    f"{name}:{name.replace('CONTROLLER', 'PLAINTEXT')}" for name in bound
+                ),
                 "log.dirs": "data",
                 "default.replication.factor": nodes,
                 "offsets.topic.replication.factor": nodes,

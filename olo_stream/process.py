@@ -11,7 +11,7 @@ _NICER_BY = 10
 
 
 def give_way() -> None:
-    """Lowers the priority of this thread, and of those it starts, so that they do not push aside the one that predicts."""
+    """Lowers the priority of this thread, and of those it starts, in favour of the one that predicts."""
     if sys.platform == "linux":
         with suppress(OSError):
             own = threading.get_native_id()

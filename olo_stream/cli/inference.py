@@ -1,4 +1,4 @@
-"""Opens the files of `replay` and `publish`: checks the settings against them, and infers what the settings leave out."""
+"""Opens the files of `replay` and `publish`: checks the settings against them, and infers what they leave out."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def _infer_task(settings: Settings, data: DataFile) -> str:
     names = [name for name, _ in classes.most_common()]
     if sum(classes[name] for name in names[:2]) >= USUAL * total:
         raise UserError(
-            f"labels.positive: the classes are {listed(names[:2])}; name one, as in --set labels.positive={names[0]!r}"
+            f"labels.positive: the classes are {listed(names[:2])}; pass --set labels.positive={names[0]!r}"
         )
     raise UserError(
         f"task: the label has {len(names)} classes ({listed(names)}); only binary and regression tasks are served"

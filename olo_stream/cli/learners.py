@@ -12,6 +12,4 @@ def run(options: argparse.Namespace) -> None:
         for task, learner in by_task.items():
             parameters = ", ".join(f"{key}={default!r}" for key, default in parameters_of(learner).items())
             print(f"  {task + ':':11} {learner.__name__}({parameters})")
-    print(
-        'module:callable\n  any River estimator or pipeline that the callable returns, as in "river.tree:HoeffdingTreeClassifier"'
-    )
+    print('module:callable\n  any River estimator or pipeline, as in "river.tree:HoeffdingTreeClassifier"')

@@ -89,7 +89,7 @@ def warn_about_fields(settings: Settings, columns: Mapping[str, Sequence[Any]], 
     if labels is not None:
         for name in survey.leaks(columns, task_for(settings).labels(labels, {}, {}), roles, settings.task == "binary"):
             log.warning(
-                "warning: %r all but determines the label. If it is unknown at prediction time, put it under events.ignore",
+                "warning: %r all but determines the label. If it comes only with the label, add it to events.ignore",
                 name,
             )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from .arrivals import OFFSET_BITS, Arrivals
 from .records import DeadLetter, Input
 
 MAX_ROUNDS_AT_ONCE = 65_536
+MAX_WAITING_BYTES = 256 << 20
 REASONS = {
     kernel.NO_EVENT: "unmatched: no event with this id came within labels.wait",
     kernel.TOO_LATE: "unmatched: it came after its event's wait had ended",
@@ -48,6 +49,7 @@ class Join:
         self._tally = np.zeros(kernel.TALLY, np.int64)
         self._tally[[kernel.CLOCK, kernel.UNSAFE_BEFORE]] = NO_TIME
         self._waiting: dict[int, DeadLetter] = {}  # Early labels as they came, in case they are never matched.
+        self._waiting_bytes = 0
         self._rebuild([np.empty((0, 2) if i == 0 else 0, dtype) for i, dtype in enumerate(_DTYPES)], slice(0), 0)
 
     @property
@@ -118,19 +120,29 @@ class Join:
                 released = reports[:, 0] == kernel.RELEASED
                 fresh = released & (reports[:, 1] >= numbers[early[0]])  # Most early labels tie with their event.
                 early, reports = early[~np.isin(numbers[early], reports[fresh, 1])], reports[~fresh]
-                self._waiting.update(zip(numbers[early].tolist(), arrivals.letters(start + early), strict=True))
+                self._keep(zip(numbers[early].tolist(), arrivals.letters(start + early), strict=True))
         for fate, who in reports.tolist():
             if fate == kernel.ROUND_EVICTED:
                 source = self._inputs[who >> OFFSET_BITS]
                 letter = DeadLetter(source.topic, source.partition, who & ((1 << OFFSET_BITS) - 1), "", None)
+            elif arrivals and who < 0:
+                (letter,) = arrivals.letters(np.array([~who]))
             else:
-                letter = arrivals.letters(np.array([~who]))[0] if arrivals and who < 0 else self._waiting.pop(who)
+                letter = self._waiting.pop(who)
+                self._waiting_bytes -= len(letter.value or b"")
             if fate != kernel.RELEASED:
                 letter.reason = REASONS[fate]
                 dead.append(letter)
         timed = delays[delays >= 0] if self.clock != NO_TIME else _NO_INTS
         labels = out.scored_labels[:scored]
         return Stretch(plan, asked, out.numbers[asked], out.scored_numbers[:scored], labels, timed, dead)
+
+    def _keep(self, letters: Iterable[tuple[int, DeadLetter]]) -> None:
+        for number, letter in letters:
+            if self._waiting_bytes > MAX_WAITING_BYTES:  # Its offset still says where the record is.
+                letter.value = None
+            self._waiting[number] = letter
+            self._waiting_bytes += len(letter.value or b"")
 
     def _make_room(self, count: int) -> None:
         length = int(self._tally[kernel.LENGTH])
@@ -165,5 +177,5 @@ class Join:
 
     def load(self, state: Mapping[str, Any]) -> None:
         self._tally[: kernel.OLDEST] = state["tally"]
-        self._waiting = msgspec.msgpack.decode(state["waiting"].data, type=dict[int, DeadLetter])
+        self._keep(msgspec.msgpack.decode(state["waiting"].data, type=dict[int, DeadLetter]).items())
         self._rebuild([state["log"][name] for name in kernel.Log._fields], slice(None), 0)

@@ -20,8 +20,7 @@ from .parse import Parsed
 from .records import Input, Range
 
 MAX_STEP_RECORDS = 49_152  # A step's journal entry must fit in one Kafka record.
-MAX_QUEUED_RECORDS = 500_000
-MAX_QUEUED_FEATURES = 8_000_000
+MAX_QUEUED_BYTES = 400 << 20  # Shared out among the inputs.
 _NONE = np.empty(0, np.int64)
 
 
@@ -33,7 +32,7 @@ class Piece(NamedTuple):
 
 @dataclass(slots=True)
 class Merged:
-    """Records in the order to process them: `order` indexes the pieces laid end to end, and `times` is in that order."""
+    """Records to process. `order` indexes the pieces laid end to end, and `times` is in that order."""
 
     pieces: list[Piece]
     order: Ints
@@ -111,8 +110,7 @@ class Merge:
         queue = self._queues[source]
         if len(queue.times) <= 2 * LOOKAHEAD:
             return 0.0
-        features = sum(len(piece.parsed.rows.keys) for piece in queue.pieces if piece.parsed.rows is not None)
-        return len(self._queues) / 2 * max(len(queue.times) / MAX_QUEUED_RECORDS, features / MAX_QUEUED_FEATURES)
+        return sum(piece.parsed.nbytes for piece in queue.pieces) * max(len(self._queues), 2) / MAX_QUEUED_BYTES
 
     def take(self, caught_up: Container[Input], now: int) -> Merged:
         """Takes every record that no record still to come could precede."""

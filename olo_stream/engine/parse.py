@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from xxhash import xxh3_128_digest
 
 from olo_stream.errors import BadRecord
 from olo_stream.features.decode import JsonDecoder, decode_record
-from olo_stream.features.encode import Encoder
+from olo_stream.features.encode import MAX_NAME_LENGTH, Encoder
 from olo_stream.features.fields import Fields
 from olo_stream.features.roles import Role, Roles
 from olo_stream.features.rows import Rows
@@ -27,7 +28,6 @@ from .records import Batch
 from .tasks import Task
 
 MAX_ID_BYTES = 4096
-MAX_NAME_LENGTH = 1024
 
 
 def roles_of(settings: Settings) -> Roles:
@@ -39,7 +39,7 @@ def decoder_for(encoder: Encoder) -> JsonDecoder:
     return JsonDecoder(lambda name: encoder.field(name)[0] in (Role.FEATURE, Role.IGNORED))
 
 
-@dataclass(slots=True)
+@dataclass
 class Parsed:
     batch: Batch
     kinds: np.ndarray[Any, np.dtype[np.uint8]]
@@ -56,6 +56,11 @@ class Parsed:
 
     def __len__(self) -> int:
         return len(self.kinds)
+
+    @cached_property
+    def nbytes(self) -> int:
+        """Roughly what it takes to keep these records waiting."""
+        return 300 * len(self) + sum(map(len, filter(None, self.batch.values))) + (self.rows.nbytes if self.rows else 0)
 
 
 class Parser:

@@ -8,7 +8,7 @@ import json
 import math
 import operator
 import struct
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -23,8 +23,9 @@ from .fields import Fields
 from .values import MAX_DEPTH
 
 MAX_RECORD_BYTES = 4 << 20
-_SAMPLE = 64  # Records of another shape that the next shape is learned from.
-_MAX_PATIENCE = 4096
+_SAMPLE = 64  # Records that a shape is learned from.
+_MAX_PATIENCE = 20_000
+_MAX_WIDTH = 10_000
 _CELLS_AT_ONCE = 6000  # So that they stay in the processor's cache.
 _PLAIN_NUMBERS = frozenset({float, int, bool, type(None)})
 _SCALARS = _PLAIN_NUMBERS | {str}
@@ -114,39 +115,42 @@ class JsonDecoder:
         """Fields for which `may_be_number` is false (ids, names) are kept exactly as they were written."""
         self._may_be_number = may_be_number
         self._shape = _Shape({})
-        self._misfits: list[dict[str, Any]] = []
-        self._missed, self._patience = 0, 1
+        self._recent: deque[bytes | None] = deque(maxlen=_SAMPLE)
+        self._unseen, self._patience = 0, 1  # The shape is looked at again after this many records.
 
     def decode(self, values: Sequence[bytes | None]) -> Fields:
-        if not self._shape.numeric and len(values) > _SAMPLE:
-            self.decode(values[:_SAMPLE])
+        self._recent += values[:: 1 + len(values) // _SAMPLE]
+        self._unseen += len(values)
+        if self._unseen >= self._patience:
+            self._unseen, self._patience = 0, min(2 * self._unseen, _MAX_PATIENCE)
+            self._reshape()
         fields, others = self._shape.fields(values)
         for row in others:
             try:
-                record = decode_record(values[row])
+                fields.add(row, decode_record(values[row]))
             except BadRecord as fault:
                 fields.faults[row] = str(fault)
-                continue
-            fields.add(row, record)
-            self._missed += 1
-            if len(self._misfits) < _SAMPLE and row not in fields.faults:
-                self._misfits.append(record)
-        if self._missed >= self._patience:
-            self._reshape()
         return fields
 
     def _reshape(self) -> None:
-        """Widens the shape to the recent misfits; if that would leave it mostly empty, keeps their common fields."""
-        sample, self._misfits = self._misfits, []
-        self._missed, self._patience = 0, min(2 * self._patience, _MAX_PATIENCE)
-        numeric, seen = dict(self._shape.numeric), Counter(name for record in sample for name in record)
-        for record in sample:
-            for name, value in record.items():
-                if name.isprintable() and '"' not in name and "\\" not in name:  # msgspec can name no others.
-                    so_far = numeric[name] if name in numeric else self._may_be_number(name)
-                    numeric[name] = so_far and type(value) in _PLAIN_NUMBERS
-        widths = sorted(map(len, sample)) or [len(numeric)]
-        if len(numeric) > max(len(self._shape.numeric), 4 * widths[len(widths) // 2] + 16):
-            numeric = {name: kind for name, kind in numeric.items() if seen[name] > max(1, len(sample) // 2)}
-        if numeric and numeric != self._shape.numeric:
+        """Takes the commonest fields of recent records, so that one odd record cannot slow down all the others."""
+        sample = []
+        for value in self._recent:
+            with suppress(BadRecord):
+                sample.append(decode_record(value))
+        if not sample:
+            return
+        seen = Counter(name for record in sample for name in record)
+        other = Counter(name for record in sample for name in record if type(record[name]) not in _PLAIN_NUMBERS)
+        width = min(4 * sorted(map(len, sample))[(len(sample) - 1) // 2] + 16, _MAX_WIDTH)
+        common = {name for name, _ in seen.most_common(width)}
+        numeric = {
+            name: self._may_be_number(name) and other[name] <= len(sample) // 20
+            for name in seen
+            if name in common
+            and name.isprintable()
+            and '"' not in name
+            and "\\" not in name  # msgspec names no others.
+        }
+        if numeric != self._shape.numeric:
             self._shape = _Shape(numeric)

@@ -1,8 +1,10 @@
 """Turns decoded fields into sparse rows. Keys are hashes of names, so the same record always gives the same row."""
 
 import math
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -19,9 +21,13 @@ from .text import tokens
 from .values import MAX_MAGNITUDE, as_name, as_number, flatten, is_missing, quoted
 
 MAX_FEATURES = 100_000
+MAX_NAME_LENGTH = 1024
 _MEMO = 200_000  # Names whose role and key are remembered.
 _UNUSED = (Role.RESERVED, Role.IGNORED)
 _NO_INTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
+_Plan = tuple[
+    Callable[[Any], Any], Callable[..., None], tuple[Ints, Floats]
+]  # For records that hold just these numbers.
 Entries = tuple[Ints, Ints, Floats]  # Row numbers, keys and values.
 
 
@@ -42,7 +48,7 @@ class Encoder:
         self.roles = roles
         self._memo: dict[str, tuple[Role, int]] = {}
         self._layout: tuple[Sequence[str], Ints, Ints] = ((), _NO_INTS, _NO_INTS)
-        self._plan: tuple[Callable[[Any], Any], Ints] | None = None
+        self._plan: _Plan | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoder, (self.roles,)
@@ -52,7 +58,9 @@ class Encoder:
         if (known := self._memo.get(name)) is None:
             if len(self._memo) >= _MEMO:
                 self._memo.clear()
-            known = self._memo[name] = self.roles.of(name), key_of(name)
+            known = self.roles.of(name), key_of(name)
+            if len(name) <= MAX_NAME_LENGTH:
+                self._memo[name] = known
         return known
 
     def cell(self, name: str, value: object) -> float | str:
@@ -81,17 +89,22 @@ class Encoder:
         return rows
 
     def encode_one(self, x: Mapping[Any, Any]) -> tuple[Ints, Floats]:
-        """One record's keys and values. With nowhere to send a dead letter, numbers past the limit are missing."""
-        if self._plan and len(x) == len(self._plan[1]):
+        """One record's keys and values, which the next call may overwrite.
+
+        With nowhere to send a dead letter, numbers past the limit are missing.
+        """
+        if self._plan:
+            pick, pack, row_of_numbers = self._plan
             try:
-                numbers = self._plan[0](x)
-                if math.hypot(*numbers) <= MAX_MAGNITUDE:
-                    return self._plan[1], np.array(numbers, np.float64)
+                if len(x) == len(numbers := pick(x)) and math.hypot(*numbers) <= MAX_MAGNITUDE:
+                    pack(*numbers)
+                    return row_of_numbers
             except (KeyError, TypeError, OverflowError):
                 pass
         row = self._rows(Fields(np.empty((1, 0)), loose={0: flatten(x)}))
         if len(x) > 1 and row.keys.tolist() == sorted(self.field(str(name))[1] for name in x):  # Numbers alone.
-            self._plan = itemgetter(*sorted(x, key=lambda name: self.field(str(name))[1])), row.keys
+            pick, values = itemgetter(*sorted(x, key=lambda name: self.field(str(name))[1])), np.empty(len(x))
+            self._plan = pick, partial(struct.Struct(f"{len(x)}d").pack_into, values.data, 0), (row.keys, values)
         sane = np.abs(row.values) <= MAX_MAGNITUDE
         return row.keys[sane], row.values[sane]
 

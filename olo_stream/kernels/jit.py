@@ -57,6 +57,11 @@ def helper(function: F) -> F:
     return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
+def direct(function: F, *example: Any) -> F:
+    """A kernel for arguments typed exactly like these. It skips numba's checks, which cost as much as a round."""
+    return function.compile(tuple(map(numba.typeof, example)))  # type: ignore[attr-defined]
+
+
 def template(function: F) -> F:
     """A function that takes kernels as arguments. It is expanded in its caller, which can then be cached."""
     return numba.njit(inline="always")(function)

@@ -1,4 +1,4 @@
-"""Online gradient descent on a ball. The weights are `SCALE` times the table, so projecting costs one multiplication."""
+"""Online gradient descent on a ball. The weights are `SCALE` times the table, so projecting costs O(1)."""
 
 import math
 

@@ -14,6 +14,7 @@ from olo_stream.features.roles import Roles
 from olo_stream.features.rows import Rows
 from olo_stream.features.values import MAX_MAGNITUDE, as_number, quoted
 from olo_stream.kernels import slots
+from olo_stream.kernels.jit import direct
 from olo_stream.kernels.losses import LOG
 from olo_stream.kernels.rows import Floats, Ints
 from olo_stream.losses import Loss
@@ -26,6 +27,7 @@ class KernelLearner(base.Estimator):
 
     guarantee: ClassVar[str]
     _step: ClassVar[Callable[..., float]]
+    _direct_step: ClassVar[Any] = None
     _run: ClassVar[Callable[..., int]]
     _scratch_columns: ClassVar[int] = 1
 
@@ -66,6 +68,7 @@ class KernelLearner(base.Estimator):
         table = np.zeros((room, state["table"].shape[1]))
         known[:used], table[:used] = state["keys"], state["table"]
         slots.reindex(index, known, used)
+        self._has_room_for: Ints | None = None  # Keys that can be learned any number of times without more room.
         self._state: slots.State = (index, known, table, state["shared"].copy(), self._scratch(spare))
 
     def _scratch(self, entries: int) -> Floats:
@@ -80,7 +83,7 @@ class KernelLearner(base.Estimator):
             self._state = (*self._state[:4], self._scratch(spare))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_state": self.state()}
+        return {**self.__dict__, "_state": self.state(), "_has_room_for": None}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         self.__dict__.update(attributes)
@@ -91,7 +94,7 @@ class KernelLearner(base.Estimator):
 
         Returns a prediction for each step; for a row that is learned, the one made just before.
         """
-        out, at = np.empty(len(plan)), 0
+        out, at, self._has_room_for = np.empty(len(plan)), 0, None
         blocks = [(rows.starts, rows.keys, rows.values) for rows in (asked, scored)]
         while (at := type(self)._run(self._state, plan, labels, *blocks, at, out)) < len(plan):
             starts, row = (asked.starts, plan[at]) if plan[at] >= 0 else (scored.starts, ~plan[at])
@@ -100,8 +103,12 @@ class KernelLearner(base.Estimator):
 
     def _play(self, x: Mapping[Any, Any], y: float) -> float:
         keys, values = self._encoder.encode_one(x)
-        self._make_room(len(keys))
-        return type(self)._step(self._state, keys, values, y)
+        if keys is not self._has_room_for:
+            self._make_room(len(keys))
+            self._has_room_for = keys
+            if "_direct_step" not in vars(type(self)):
+                type(self)._direct_step = staticmethod(direct(type(self)._step, self._state, keys, values, y))
+        return self._direct_step(self._state, keys, values, y)
 
 
 class KernelClassifier(KernelLearner, base.Classifier):

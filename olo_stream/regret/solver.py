@@ -21,6 +21,7 @@ from .newton import Hessian, step_in_ball
 from .quadratic import Quadratic, Term
 
 REACH = 1e5
+WIDE_KINKED_TOLERANCE = 5e-4  # Each further digit costs conjugate gradients many times more.
 MAX_STEPS = 300
 WILD_MOVE = 30.0
 NEGLIGIBLE = 1e-9  # Loss per round, in the labels' own scale, below which an infimum of zero counts as reached.
@@ -81,7 +82,9 @@ class Problem:
             self._norms = np.sqrt((squares + sum(term.diagonal() for term in self._terms)) / self._rounds) + 1e-100
         return height - REACH * self._scale * float(np.linalg.norm(tilt / self._norms))
 
-    def _search(self, vector: Floats, scores: Floats, step: Floats, moves: Floats, blur: float, value: float) -> tuple[float, float, Floats] | None:  # fmt: skip
+    def _search(
+        self, vector: Floats, scores: Floats, step: Floats, moves: Floats, blur: float, value: float
+    ) -> tuple[float, float, Floats] | None:
         """A length for the step that lowers the loss, with the loss and its terms there."""
         length = 1.0
         while length > 1e-12:
@@ -125,6 +128,8 @@ class Problem:
                 curvatures = np.where(np.abs(slopes) > 0.99, 0.5 / (1 + np.abs(scores)), curvatures)
             gradient = design.back(slopes * design.counts) + self._folded(vector)[1]
             hessian = Hessian(design, curvatures * design.counts, self._terms, stop)
+            if not hessian.is_direct and not loss.is_smooth:
+                tolerance = max(tolerance, WIDE_KINKED_TOLERANCE)
             if radius is None:
                 step = hessian.solve(0.0, -gradient, 1e-10 if loss.name == "squared" else 1e-3)
             else:

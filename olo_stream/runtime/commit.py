@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from olo_stream.engine.records import Input, Outputs
+from olo_stream.errors import BrokerError
 from olo_stream.regret.record import RegretRecord
 
 from .ports import Broker, Messages, Writer
 from .shard import Shard
 from .statelog import StateWriter
 
+log = logging.getLogger(__name__)
 SNAPSHOT_PART_BYTES = 16 << 20
 OVERLAP_FROM = 500  # Predictions. A commit this large goes on while the next step is taken.
 
@@ -51,7 +54,10 @@ class Committer:
             if messages:
                 self._writer.commit()
             if deletable:
-                self._broker.delete_before(self._source, deletable)
+                try:
+                    self._broker.delete_before(self._source, deletable)
+                except BrokerError as error:
+                    log.warning("%s; it is tried again after the next snapshot", error)
             if then:
                 then()
 

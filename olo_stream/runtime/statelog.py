@@ -1,6 +1,6 @@
 """The state topic: a journal entry for each step, and now and then a snapshot as chunks followed by a manifest.
 
-A record's key is its kind. Its value is "olo", a byte of format version, the payload's XXH3-128 digest, and the payload.
+A record's key is its kind. Its value is "olo", a version byte, the payload's XXH3-128 digest, and the payload.
 """
 
 from __future__ import annotations

@@ -96,9 +96,9 @@ class RegretTracker:
         published = now if prediction is None else self._task.baseline(prediction)
         if math.isnan(published):
             raise ValueError(f"{prediction!r} is not a prediction that {self._task.loss.name} loss can score")
-        row = self._encoder.encode_one(x)
+        keys, values = self._encoder.encode_one(x)
         self.model.learn_one(x, self._task.target(label))
-        self._rounds.append((*row, label, published, now))
+        self._rounds.append((keys, values.copy(), label, published, now))
         self._count, self._label_sum = self._count + 1, self._label_sum + label
         if len(self._rounds) >= _BLOCK:
             self._hand_over()

@@ -18,10 +18,16 @@ TIME = ("--set", "events.time=when", "--delay", "3d", "--set", "labels.wait=1w")
 def rows(count=60):
     rng = random.Random(0)
     return [
-        [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=i), rng.choice([None, *range(1000, 1009)]), round(rng.uniform(0, 3000), 2),
-         rng.choice(["red", "dark, green", 'so "blue"']), rng.random() < 0.5, rng.choice(["spam", "ham"])]
+        [
+            datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=i),
+            rng.choice([None, *range(1000, 1009)]),
+            round(rng.uniform(0, 3000), 2),
+            rng.choice(["red", "dark, green", 'so "blue"']),
+            rng.random() < 0.5,
+            rng.choice(["spam", "ham"]),
+        ]
         for i in range(count)
-    ]  # fmt: skip
+    ]
 
 
 def saved(separator=",", date="%Y-%m-%d", number=str, names=NAMES, missing="", quoting=csv.QUOTE_MINIMAL, spell=str):

@@ -69,18 +69,34 @@ def test_a_record_gives_the_same_features_whichever_route_decodes_it(batch, size
 
 @pytest.mark.parametrize(
     "spelling",
-    ["2024-03-25T10:00:00Z", "2024-03-25 11:00+01:00", "25/03/2024 10:00", "3/25/2024 10:00 AM", "25 Mar 2024 10:00 GMT",
-     1711360800, "1711360800", 1711360800000, 1711360800.0, 1711360800000000],
-)  # fmt: skip
+    [
+        "2024-03-25T10:00:00Z",
+        "2024-03-25 11:00+01:00",
+        "25/03/2024 10:00",
+        "3/25/2024 10:00 AM",
+        "25 Mar 2024 10:00 GMT",
+        1711360800,
+        "1711360800",
+        1711360800000,
+        1711360800.0,
+        1711360800000000,
+    ],
+)
 def test_spellings_of_one_time_agree(spelling):
     assert time_ms(spelling) == times_ms([spelling], None, {})[0] == 1711360800000
 
 
 @pytest.mark.parametrize(
     ("spelling", "reason"),
-    [("01/02/2024", "date_order"), ("soon", "not a time"), ("10:30", "not a time"), (True, "not a time"),
-     (1e300, "not a time"), ("1 Feb 2024 10:00 XYZ", "not a time")],
-)  # fmt: skip
+    [
+        ("01/02/2024", "date_order"),
+        ("soon", "not a time"),
+        ("10:30", "not a time"),
+        (True, "not a time"),
+        (1e300, "not a time"),
+        ("1 Feb 2024 10:00 XYZ", "not a time"),
+    ],
+)
 def test_a_time_that_would_be_a_guess_is_refused(spelling, reason):
     with pytest.raises(BadRecord, match=reason):
         time_ms(spelling)

@@ -53,11 +53,17 @@ def secured(own_cluster, tmp_path_factory):
             "kafka.ssl_key_file": str(folder / "client.key"),
         }
         at = {name: {"kafka.bootstrap": f"127.0.0.1:{port}"} for name, port in ports.items()}
-        yield cluster.bootstrap, {
-            "SCRAM over TLS": at["SASL_SSL"] | trust | {"kafka.sasl_username": "olo", "kafka.sasl_mechanism": "SCRAM-SHA-512"},
-            "PLAIN": at["SASL_PLAINTEXT"] | {"kafka.sasl_username": "olo", "kafka.security_protocol": "SASL_PLAINTEXT"},
-            "mutual TLS": at["SSL"] | trust | mine | {"kafka.options.request_timeout_ms": 15_000},
-        }  # fmt: skip
+        yield (
+            cluster.bootstrap,
+            {
+                "SCRAM over TLS": at["SASL_SSL"]
+                | trust
+                | {"kafka.sasl_username": "olo", "kafka.sasl_mechanism": "SCRAM-SHA-512"},
+                "PLAIN": at["SASL_PLAINTEXT"]
+                | {"kafka.sasl_username": "olo", "kafka.security_protocol": "SASL_PLAINTEXT"},
+                "mutual TLS": at["SSL"] | trust | mine | {"kafka.options.request_timeout_ms": 15_000},
+            },
+        )
 
 
 @pytest.mark.parametrize("kind", ["SCRAM over TLS", "PLAIN", "mutual TLS"])

@@ -27,9 +27,15 @@ def test_the_state_topic_does_not_grow_without_end(world):
 
 @pytest.mark.parametrize(
     ("change", "key"),
-    [({"task": "regression"}, "task"), ({"events__text": []}, "events.text"), ({"model__learner": "OGD"}, "model.learner"),
-     ({"labels__field": "z"}, "labels.field"), ({"labels__default": "ham"}, "labels.default"), ({"events__id": "k"}, "events.id")],
-)  # fmt: skip
+    [
+        ({"task": "regression"}, "task"),
+        ({"events__text": []}, "events.text"),
+        ({"model__learner": "OGD"}, "model.learner"),
+        ({"labels__field": "z"}, "labels.field"),
+        ({"labels__default": "ham"}, "labels.default"),
+        ({"events__id": "k"}, "events.id"),
+    ],
+)
 def test_a_change_that_the_state_does_not_fit_is_refused_with_the_way_forward(world, change, key):
     one = world().feed(50).run()
     before = len(one.kafka.values("test.state"))

@@ -27,7 +27,7 @@ class Clock:
 
 
 class FakeKafka:
-    """`faults(call number)` gives an exception to raise at that point, or None. Each call has a point before and after."""
+    """`faults(call number)` gives an exception to raise at that point, or None. A write has two points."""
 
     def __init__(self, rng, clock):
         self.rng, self.clock = rng, clock

@@ -1,0 +1,54 @@
+"""The docs against the code."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from olo_stream.regret.record import ALERTS, RegretRecord
+from olo_stream.settings.load import all_keys
+from tests.support.driver import Driver
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_examples_run_as_written(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    script = "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / "examples/README.md").read_text(), re.DOTALL))
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
+    for name in ("spam", "weather", "stocks"):
+        assert (tmp_path / "out" / name / "report.html").exists() and not (
+            tmp_path / "out" / name / "dead.jsonl"
+        ).read_text()
+
+
+@pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
+def test_a_python_snippet_prints_what_its_last_comment_says(code, capsys):
+    exec(code, {})
+    assert capsys.readouterr().out.strip() == code.rsplit("# ", 1)[1].strip()
+
+
+def test_the_settings_page_lists_exactly_the_settings():
+    assert set(re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)) == set(
+        all_keys()
+    )
+
+
+def test_every_field_count_and_alert_of_the_regret_record_is_documented():
+    words = set(re.findall(r"`(\w+)`", (ROOT / "docs/records.md").read_text() + (ROOT / "docs/regret.md").read_text()))
+    fields = {field.alias or name for name, field in RegretRecord.model_fields.items()}
+    assert {*fields, *Driver().counts, *ALERTS} - words == set()
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    assert [
+        link for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()) if not (page.parent / link).exists()
+    ] == []
