@@ -6,6 +6,7 @@ import logging
 import sys
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,9 @@ def _generate(scenario: Scenario, task: str) -> tuple[Fields, np.ndarray[tuple[i
     x = rng.normal(size=(scenario.rounds, width := int(rng.choice([3, 5, 10, 20, 50]))))
     before, after = (x @ np.linalg.qr(rng.normal(size=(width, 2)))[0]).T * rng.uniform(2, 4)
     since = rounds - scenario.change_at
-    angle = {None: 0.0, "flip": np.pi * (since >= 0), "turn": np.pi / 2 * np.clip(since / 2000, 0, 1)}[scenario.change]
+    angle: Any = {None: 0.0, "flip": np.pi * (since >= 0), "turn": np.pi / 2 * np.clip(since / 2000, 0, 1)}[
+        scenario.change
+    ]
     y = np.cos(angle) * before + np.sin(angle) * after + rng.logistic(size=scenario.rounds)
     if task == "binary":
         y = (y > 0) ^ ((rng.random(scenario.rounds) < scenario.noise) & (rounds >= scenario.noise_from))

@@ -81,7 +81,7 @@ def main() -> None:
     options = parser.parse_args()
     with broker(options.bootstrap) as bootstrap:
         for name in options.cases:
-            cases[name](bootstrap, f"olo+{options.client}")  # type: ignore[operator]
+            cases[name](bootstrap, f"olo+{options.client}")
 
 
 if __name__ == "__main__":

@@ -35,9 +35,8 @@ def parser() -> argparse.ArgumentParser:
                 "--decimal", choices=".,", metavar="MARK", help="the decimal mark, if the file does not show it"
             )
         if config:
-            sub.add_argument(
-                config, metavar="CONFIG", help="a TOML file of settings", **{"nargs": "?"} if name == "monitor" else {}
-            )  # type: ignore[arg-type]
+            count = "?" if name == "monitor" else None
+            sub.add_argument(config, metavar="CONFIG", nargs=count, help="a TOML file of settings")
             sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting")
         return sub
 

@@ -94,6 +94,11 @@ def _infer_date_order(data: DataFile, field: str, sample: Sequence[Any]) -> str 
     spellings = [as_name(value) for value in sample if not is_missing(value)]
     if spellings and all(map(COMPACT_DATE.fullmatch, spellings)):
         return "ymd"
+    if spellings and all(30_000 < (as_number(each) or 0) < 60_000 for each in spellings):
+        raise UserError(
+            f"events.date_order: {spellings[0]} in {field!r} could be a spreadsheet's day number or epoch seconds; "
+            'set it to "serial" or "epoch"'
+        )
     if not any(map(DAY_AND_MONTH.match, spellings)):
         return None
     for table in data.tables():
@@ -101,7 +106,7 @@ def _infer_date_order(data: DataFile, field: str, sample: Sequence[Any]) -> str 
             if (parts := DAY_AND_MONTH.match(as_name(value))) and (int(parts[1]) > 12) != (int(parts[2]) > 12):
                 return "dmy" if int(parts[1]) > 12 else "mdy"
     raise UserError(
-        f"events.date_order: no date in {field!r} shows whether the day or the month comes first, as in {spellings[0]!r}; "
+        f"events.date_order: no date in {field!r} shows which of day and month is first, as in {spellings[0]!r}; "
         'set it to "dmy" or "mdy"'
     )
 

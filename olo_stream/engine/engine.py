@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Mapping
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -152,9 +151,9 @@ class Engine:
         learned_before = self._join.rounds - len(stretch.scored_numbers)
         versions = (stretch.plan >= 0).nonzero()[0] - np.arange(-learned_before, len(rows) - learned_before)
         written = arrivals.event_array(lambda parsed: parsed.times, rows)
-        times: Iterable[int | None] = repeat(None)
-        if written.max() != NO_TIME:
-            times = written.tolist() if written.min() != NO_TIME else np.where(written == NO_TIME, None, written)  # type: ignore[call-overload]
+        times = written.tolist()
+        if written.min() == NO_TIME:
+            times = [None if time == NO_TIME else time for time in times]
         ids = arrivals.event_list(lambda parsed: parsed.ids, rows)
         outputs.predictions += self.task.encode(ids, decisions, versions.tolist(), times)
         outputs.prediction_keys += arrivals.event_list(lambda parsed: parsed.keys, rows)

@@ -32,7 +32,7 @@ _decode = msgspec.msgpack.Decoder().decode
 def build_foreign(section: str, model: LearnerSettings, task_name: str) -> Any:
     try:
         made = pkgutil.resolve_name(model.learner)
-        estimator = made.clone(model.params) if isinstance(made, base.Estimator) else made(**model.params)
+        estimator: Any = made.clone(model.params) if isinstance(made, base.Estimator) else made(**model.params)
     except Exception as error:
         raise UserError(f"{section}.learner: {model.learner!r} failed: {type(error).__name__}: {error}") from None
     last_step = list(estimator.steps.values())[-1] if getattr(estimator, "steps", None) else estimator
@@ -45,7 +45,8 @@ def build_foreign(section: str, model: LearnerSettings, task_name: str) -> Any:
 
 
 class ForeignModel:
-    foresees, feasible_set = False, None
+    foresees = False
+    feasible_set: tuple[float, bool] | None = None
 
     def __init__(self, estimator: Any, task: Task, section: str, secret: bytes | None) -> None:
         self.estimator, self._task, self._section, self._secret = estimator, task, section, secret

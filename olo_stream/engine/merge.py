@@ -134,7 +134,7 @@ class Merge:
         for rank, (source, queue) in enumerate(self._queues.items()):
             if horizon and source in believed:
                 keys = queue.sort_keys(believed[source])
-                count = keys.searchsorted(horizon[0], "right" if rank <= horizon[1] else "left")
+                count = int(keys.searchsorted(horizon[0], "right" if rank <= horizon[1] else "left"))
                 believed[source] = believed[source][:count]
         return self._pop(believed)
 

@@ -70,7 +70,7 @@ def _build_own(section: str, model: LearnerSettings, task_name: str, task: Task)
     if model.learner not in CATALOGUE:
         hint = suggestion(model.learner, CATALOGUE) or "; see `olo learners`, or give module:callable"
         raise UserError(f"{section}.learner: there is no learner {model.learner!r}{hint}")
-    learner_class = CATALOGUE[model.learner][task_name]
+    learner_class: Any = CATALOGUE[model.learner][task_name]
     known = parameters_of(learner_class)
     for name in model.params.keys() - known.keys():
         hint = suggestion(name, known) or f"; it takes {', '.join(known) or 'none'}"

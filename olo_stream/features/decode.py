@@ -68,7 +68,7 @@ class _Shape:
         self.decode, self.blank = msgspec.json.Decoder(record).decode, record()
 
     def _decode_all(self, values: Sequence[bytes | None], first: int, misfits: list[int]) -> list[Any]:
-        decode, records = self.decode, []
+        decode, records = self.decode, list[Any]()
         with suppress(ValueError, TypeError, RecursionError):
             if max(map(len, values)) <= MAX_RECORD_BYTES:  # type: ignore[arg-type]
                 records.extend(map(decode, values))  # type: ignore[arg-type]
@@ -97,7 +97,7 @@ class _Shape:
                 del cells[place::width]
                 width -= 1
             try:
-                struct.Struct(f"{len(cells)}d").pack_into(part, 0, *cells)
+                struct.Struct(f"{len(cells)}d").pack_into(part.data, 0, *cells)
             except struct.error:  # There are nulls, which only NumPy's slower conversion takes.
                 part[:] = cells
         fields = Fields(matrix, self.numbers, columns)

@@ -47,6 +47,8 @@ def cautions(columns: Columns, roles: Roles) -> Iterator[str]:
                 yield f"{name!r} looks like free text but is read as a category; list it under events.text"
             elif len(names) > 5 and all(map(_DRESSED_NUMBER.fullmatch, names)):
                 yield f"{name!r} holds values such as {names[0]!r}, which are read as categories and not as numbers"
+            elif sum(as_number(value) is None for value in column) <= len(column) / 10 < len(set(column)):
+                yield f"{name!r} holds numbers, but also {names[0]!r}, which is read as a category"
             elif len(names) >= max(MIN_LEAK_ROWS, 0.95 * len(column)):
                 yield f"{name!r} is different in almost every row, so nothing can be learned from it; see events.ignore"
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from olo_stream.errors import BadRecord
-from olo_stream.kernels.clock import NO_TIME
+from olo_stream.kernels.clock import DAY_MS, NO_TIME
 from olo_stream.kernels.rows import Floats, Ints
 
 from .values import as_number, is_missing, quoted
@@ -17,6 +17,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _MAX_SPELLING = 64
 _MAX_EPOCH = 1e20
+_EPOCH_SERIAL, _MAX_SERIAL = 25_569, 3e6  # Spreadsheets count days from the end of 1899.
 DAY_AND_MONTH = re.compile(r"\s*(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}\b")
 COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
@@ -70,12 +71,14 @@ def time_ms(value: Any, order: str | None = None) -> int:
     number = None if isinstance(value, bool) else as_number(value)
     if number is None or not abs(number) < _MAX_EPOCH:
         raise BadRecord(f"{quoted(value)} is not a time")
+    if order == "serial" and abs(number) < _MAX_SERIAL:
+        return round((number - _EPOCH_SERIAL) * DAY_MS)
     return int(_epoch_ms(np.array([number]))[0])
 
 
 def times_ms(column: Sequence[Any], order: str | None, faults: dict[int, str]) -> Ints:
     """A column of times. A missing one is NO_TIME; so is a bad one, which is added to `faults`."""
-    if order != "ymd" and bool not in map(type, column):
+    if order not in ("ymd", "serial") and bool not in map(type, column):
         try:
             numbers = np.array(column, np.float64)
             if numbers.ndim == 1 and (np.abs(numbers) < _MAX_EPOCH).all():

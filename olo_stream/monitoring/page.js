@@ -35,7 +35,7 @@ function duration(ms) {
 }
 
 function ticks(low, high) {
-  const rough = (high - low) / 5, power = 10 ** Math.floor(Math.log10(rough));
+  const rough = (high - low) / 6.5, power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((each) => each * power >= rough), first = Math.ceil(low / step);
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step || 0);
 }
@@ -97,7 +97,7 @@ function view({ last: r, points }) {
     tile("Regret", figure(r.regret), r.exact ? "exact" : `proven ${figure(r.regret_low, 3)} to ${figure(r.regret_high, 3)}`),
     tile("Rounds", figure(r.rounds), r.lag == null ? "labels scored" : `consumer lag ${figure(r.lag)}`),
     tile("Our loss", figure(each(r.loss)), "a round"),
-    tile("Best in hindsight", figure(each(r.comparator_loss)), "a round: how hard the data is"),
+    tile("Best in hindsight", figure(each(r.comparator_loss)), "how hard the data is"),
     tile("Cost of late labels", figure(r.delay_cost), delays.p50 == null ? "part of our loss" : `delay ${duration(delays.p50)}, p99 ${duration(delays.p99)}`),
     "accuracy" in r.metrics
       ? tile("Accuracy", percent(r.metrics.accuracy), `recall ${percent(r.metrics.recall)}`)
@@ -106,8 +106,8 @@ function view({ last: r, points }) {
     card("Regret a round, in the recent window", "", chart(points, [["window_regret", "ours", "above zero, a fixed predictor did better"]], half)),
     card("Loss a round, in the recent window", "", chart(points, [["window_ours", "ours", "ours"], ["window_best", "best", "best in hindsight"]], half)),
     card("The join", "",
-      shares("events", [["joined", "best"], ["defaulted", "ours"], ["pending", "idle"], ["expired", "bound"], ["duplicate_events", "bound"], ["dead_events", "bad"]], r.counts),
-      shares("labels", [["joined", "best"], ["held", "ours"], ["early", "idle"], ["duplicate_labels", "bound"], ["unmatched", "bad"], ["dead_labels", "bad"]], r.counts),
+      shares("events", [["joined", "best"], ["defaulted", "ours"], ["pending", "idle"], ["expired", "bound"], ["duplicate_events", "twice"], ["dead_events", "bad"]], r.counts),
+      shares("labels", [["joined", "best"], ["held", "ours"], ["early", "idle"], ["duplicate_labels", "twice"], ["unmatched", "bound"], ["dead_labels", "bad"]], r.counts),
       make("p", {}, `${percent(r.label_coverage)} of finished events got a label`)),
     card("Comparators", "", table(["", "rounds", "its loss a round", "regret"], spans.filter(([, span]) => span.rounds).map(([name, span]) => [name, figure(span.rounds), figure(each(span.comparator_loss, span.rounds)), figure(span.regret)]))),
     rivals.length > 0 && card(`Challengers to ${r.serving}`, "wide", table(

@@ -8,7 +8,7 @@ import numpy as np
 
 from olo_stream.features.rows import Rows
 from olo_stream.kernels import design as kernels
-from olo_stream.kernels.rows import Floats
+from olo_stream.kernels.rows import Floats, Ints
 from olo_stream.losses import CLASSIFICATION, Loss
 
 from .design import Design
@@ -18,7 +18,7 @@ SCORE_BITS = 4
 _SAMPLE = 20_000
 
 
-def _bins(values: Floats, count: int) -> Floats:
+def _bins(values: Floats, count: int) -> Ints:
     edges = np.quantile(values[:: 1 + len(values) // _SAMPLE], np.arange(1, count) / count)
     return edges.searchsorted(values)
 
@@ -41,7 +41,7 @@ def merge_into_centroids(loss: Loss, design: Design, vector: Floats, curvature: 
     sums = np.zeros((1 << bits, design.size))
     for block, columns, rows in design.parts():
         kernels.pool(block.packed, columns, counts[rows], cells[rows], sums)
-    sizes = np.bincount(cells, counts, len(sums))
+    sizes = np.bincount(cells, counts, len(sums)).astype(np.float64)
     used, width = sizes > 0, design.size - 1
     means, sizes = sums[used, :-1] / sizes[used, None], sizes[used]
     merged = Rows(np.arange(len(means) + 1) * width, np.tile(design.keys, len(means)), means.ravel())

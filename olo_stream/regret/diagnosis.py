@@ -25,6 +25,7 @@ from .windows import Windows
 SPAN = 1000
 ROUNDS_PER_COLUMN = 5  # With fewer, a fit to the span says nothing, and the best constant is used instead.
 WARM_UP_PER_COLUMN = 50
+YOUNG_ROUNDS = 10_000  # Until then, a learner that is fast improving is left to get on with it.
 SIGMAS = 6.0
 NOTICEABLE = 0.05
 TOLERANCE = 5e-3
@@ -45,13 +46,14 @@ class Diagnosis(Lane):
         return alerts
 
     def needs_from(self, history: History) -> int:
-        return history.rounds - SPAN
+        return history.rounds - 2 * SPAN
 
     def job(self, history: History, final: bool) -> Job | None:
         rounds = history.rounds
         if rounds < max(self._checked, SPAN) + SPAN or rounds - SPAN < history.first:
             return None
         promise, start = history.promise(rounds - SPAN, rounds), self._fit
+        earlier = history.promise(max(rounds - 2 * SPAN, history.first), rounds - SPAN)
         past, past_rounds = self._windows.predictor, self._windows.recent.rounds
 
         def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
@@ -63,7 +65,10 @@ class Diagnosis(Lane):
             fresh, firing = fitter.fit(blocks, start if narrow else ZERO), set()
             edge = self._edge(fresh.upper, columns if narrow else 1)
             lead = self._needed_lead(blocks, fresh.upper, columns if narrow else 1)
-            if rounds >= (WARM_UP_PER_COLUMN * columns if narrow else 0) and our_loss(blocks) - fresh.upper > lead:
+            excess = our_loss(blocks) - fresh.upper
+            is_warming_up = rounds < WARM_UP_PER_COLUMN * columns * narrow
+            is_improving = rounds <= YOUNG_ROUNDS and our_loss(earlier()) - our_loss(blocks) > excess / 5
+            if excess > lead and not is_warming_up and not is_improving:
                 firing.add("regret_growing")
             if past_rounds >= SPAN and self._has_drifted(
                 blocks, past, fresh.upper + lead + 2 * edge * SPAN / past_rounds

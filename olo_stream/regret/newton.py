@@ -1,5 +1,6 @@
 """The linear algebra of one Newton step, free or within a ball."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -63,7 +64,7 @@ def step_in_ball(
     hessian: Hessian, gradient: Floats, at: Floats, radius: float, ridge: float, least_ridge: float, accuracy: float
 ) -> tuple[Floats, float]:
     """The step to the quadratic model's minimum in the ball, and its multiplier (Moré and Sorensen's iteration)."""
-    low, high, step, ridge = 0.0, np.inf, None, max(ridge, least_ridge)
+    low, high, step, ridge = 0.0, math.inf, None, max(ridge, least_ridge)
     for _ in range(40 if hessian.is_direct else 8):
         step = hessian.solve(ridge, -(gradient + ridge * at), accuracy, step)
         length = float(np.linalg.norm(at + step))
@@ -71,12 +72,10 @@ def step_in_ball(
         if abs(length / radius - 1) <= max(slack, 1e-12) or (length < radius and ridge <= least_ridge):
             break
         low, high = (ridge, high) if length > radius else (low, ridge)
-        bend = (at + step) @ hessian.solve(ridge, at + step, 0.05)
+        bend = float((at + step) @ hessian.solve(ridge, at + step, 0.05))
         ridge = max(ridge + length**2 / bend * (length / radius - 1) if bend > 0 else 0.0, least_ridge)
         if not low < ridge < high or (ridge == least_ridge and not hessian.is_direct):
-            ridge = max(
-                np.sqrt(low * high) if low and high < np.inf else high / 100 if high < np.inf else 100 * low,
-                least_ridge,
-            )
+            halfway = 100 * low if high == math.inf else math.sqrt(low * high) or high / 100
+            ridge = max(halfway, least_ridge)
     assert step is not None
     return (at + step) * (radius / max(length, radius)) - at, ridge

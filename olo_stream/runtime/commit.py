@@ -62,8 +62,8 @@ class Committer:
                 then()
 
         if self._in_flight and (messages or then or self._in_flight.done()):
-            self._in_flight, in_flight = None, self._in_flight
-            in_flight.result()
+            self._in_flight.result()
+            self._in_flight = None
         if messages:
             self._writer.send(messages)
         if len(outputs.predictions) >= OVERLAP_FROM:

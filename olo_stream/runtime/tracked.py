@@ -108,7 +108,9 @@ class RegretTracker:
             keys, values, *columns = zip(*self._rounds, strict=True)
             rows = Rows(starts_of(list(map(len, keys))), np.concatenate(keys), np.concatenate(values))
             labels, published, now = (np.array(column, np.float64) for column in columns)
-            self._tracker.add(Scored(rows, labels, {PUBLISHED: published}, now, self._own and self._own.bound()))
+            self._tracker.add(
+                Scored(rows, labels, {PUBLISHED: published}, now, self._own.bound() if self._own else None)
+            )
             self._tracker.work(0.0)
             self._rounds = []
 

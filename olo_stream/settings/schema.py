@@ -81,7 +81,7 @@ class EventSettings(Section):
     topic: Topic | None = None
     id: Name = "id"
     time: Name | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd", "serial", "epoch"] | None = None
     text: Names = ()
     categorical: Names = ()
     features: Names | None = None

@@ -103,6 +103,7 @@ def test_a_time_that_would_be_a_guess_is_refused(spelling, reason):
 
 
 def test_date_order_settles_an_ambiguous_date():
+    assert times_ms([45323.5], "serial", {})[0] == time_ms("2024-02-01T12:00")
     assert (
         time_ms("01/02/2024", "dmy")
         == time_ms("02/01/2024", "mdy")

@@ -7,6 +7,7 @@ No column has a type: each cell is read by itself, so a type that shows late in 
 from __future__ import annotations
 
 import csv
+import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import count, repeat
 from typing import Any, TextIO
@@ -79,7 +80,7 @@ class DelimitedReader:
     def _parse_rows(self, lines: list[str], faults: dict[int, str]) -> tuple[list[Any], Any, list[str]]:
         """May add to `lines`, to finish a row that runs past them."""
         width, at, end = len(self._layout.names), 0, len(lines)
-        rows, starts, records = [], [], []
+        rows, starts, records = list[list[str]](), [], []
         while at < end:
             cells, taken = self._row(lines, at) if len(lines[at]) <= MAX_RECORD_BYTES else (None, 1)
             end = len(lines) if at + taken >= end else end
@@ -155,7 +156,8 @@ class DelimitedReader:
         codes, distinct = coded.indices.fill_null(len(coded.dictionary)).to_numpy(), coded.dictionary.to_pylist()
         values: list[Any] = []
         for code, cell in enumerate(map(str.strip, distinct)):
-            readings = {read_numeral(cell, mark) for mark in self._decimal or ".,"} - {None}
+            digits = unicodedata.normalize("NFKC", cell)
+            readings: set[Any] = {read_numeral(digits, mark) for mark in self._decimal or ".,"} - {None}
             if len(readings) > 1 and "," in cell:
                 place = f"{self._path}, line {lines[(codes == code).argmax()]}, column {name}"
                 raise UserError(f"{place}: is the comma in {cell!r} a decimal mark? Pass --decimal , or --decimal .")

@@ -6,6 +6,7 @@ import gzip
 import io
 import os
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -39,15 +40,15 @@ class DataFile:
         self.layout: Layout | None = None
         with self._open() as (_, stream):
             start = stream.read(4096)
-        opening = start.removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
+        opening = b"".join(start.removeprefix(BOM_UTF8).split())[:2]
         suffix = os.path.splitext(path.lower().removesuffix(".gz"))[1]
         if start.startswith(b"PAR1"):
             self.format = "Parquet"
         elif start.startswith(b"PK\x03\x04"):
             raise UserError(f"{path} is a zip archive or a spreadsheet; save it as CSV, JSON Lines or Parquet")
-        elif suffix == ".json" and opening == b"[":
+        elif opening == b"[{":
             raise UserError(f"{path} is one JSON array; save it as JSON Lines, with one object on each line")
-        elif opening == b"{" or suffix in (".jsonl", ".ndjson"):
+        elif opening.startswith(b"{") or suffix in (".jsonl", ".ndjson"):
             self.format = "JSON Lines"
         else:
             with self._open() as (_, stream):
@@ -97,7 +98,7 @@ class DataFile:
     def _json_lines(self, stream: BinaryIO) -> Iterator[Table]:
         decoder, done = JsonDecoder(lambda name: self._kind_of(name) == "number"), 0
         while lines := stream.readlines(CHUNK_CHARACTERS):
-            lines[0] = lines[0] if done else lines[0].removeprefix(b"\xef\xbb\xbf")
+            lines[0] = lines[0] if done else lines[0].removeprefix(BOM_UTF8)
             lines = list(map(bytes.strip, lines))
             numbers = done + 1 + np.flatnonzero(np.fromiter(map(bool, lines), bool, len(lines)))
             done += len(lines)

@@ -42,6 +42,7 @@ _REFUSALS = (
     errors.MessageSizeTooLargeError,
     errors.PolicyViolationError,
 )
+_NO_ANSWER = "no answer"
 _CLIENTS = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
 _SPECS = {"start": OffsetSpec.EARLIEST, "end": OffsetSpec.LATEST, "stable": OffsetSpec.LATEST}
 
@@ -62,10 +63,11 @@ def _partition(source: Input) -> TopicPartition:
 class _LastWarning(logging.Handler):
     """The client reports why it cannot connect only to its log."""
 
-    text = "no answer"
+    text = _NO_ANSWER
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Bootstrap connection"):
+        is_vague = "disconnected" in record.getMessage() and self.text != _NO_ANSWER  # As retries after a refusal are.
+        if str(record.msg).startswith("Bootstrap connection") and not is_vague:
             self.text = record.getMessage()
 
 
@@ -213,6 +215,7 @@ class KafkaPythonBroker:
             "ssl_keyfile": settings.ssl_key_file,
             "ssl_password": settings.ssl_key_password and settings.ssl_key_password.get_secret_value(),
         }
+        _cause.text = _NO_ANSWER
         self._admin: KafkaAdminClient = self._client(KafkaAdminClient, retry_backoff_ms=50)
 
     def _client(self, kind: Any, **config: Any) -> Any:

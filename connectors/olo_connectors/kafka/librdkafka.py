@@ -38,7 +38,7 @@ _REFUSALS = {
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.POLICY_VIOLATION,
 }
-_SPECS = {"start": OffsetSpec.earliest(), "end": OffsetSpec.latest(), "stable": OffsetSpec.latest()}  # type: ignore[no-untyped-call]
+_SPECS = {"start": OffsetSpec.earliest(), "end": OffsetSpec.latest(), "stable": OffsetSpec.latest()}
 
 
 def _failure(doing: str, error: Any) -> Exception:
@@ -88,7 +88,7 @@ class _Reader:
                 more = len(messages) >= _AT_ONCE
                 for source, group in self._by_input(messages):
                     offsets, stamps, values, keys = columns.setdefault(source, [[], [], [], []])
-                    span = group[0].offset(), group[-1].offset() + 1
+                    span = group[0].offset() or 0, (group[-1].offset() or 0) + 1
                     dense = span[1] - span[0] == len(group)
                     offsets.append(np.arange(*span) if dense else np.fromiter(map(Message.offset, group), np.int64))
                     stamps += map(itemgetter(1), map(Message.timestamp, group))

@@ -8,7 +8,7 @@ import math
 
 from ..jit import helper
 from ..losses import sigmoid
-from ..quads import load, root, spread, store
+from ..quads import LANES, load, root, spread, store
 from ..slots import State
 from .layout import (
     ADAGRAD,
@@ -24,7 +24,6 @@ from .layout import (
     KALMAN,
     LABEL_MEAN,
     LABEL_SPREAD,
-    LANES,
     MEAN,
     MOVES,
     PLACE,
