@@ -31,7 +31,7 @@ def _seconds_to_serve(rig: Rig, worker: subprocess.Popen[bytes], number: int, re
 
 
 def recovery(bootstrap: str, worker: str) -> None:
-    """A model of 300,000 words (55 MB), and a million events pending."""
+    """A model of 295,000 features (54 MB), and a million events pending."""
     with closing(Rig(bootstrap, 1_000_002)) as rig:
         settings, producer = ['events.text = ["words"]'], Producer(rig.client)
         for i in range(1000):

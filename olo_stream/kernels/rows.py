@@ -103,7 +103,7 @@ def spans(starts: Ints, rows: Ints, new_starts: Ints, entries: Ints) -> None:
 def probe(index: NDArray[np.int32], known: Ints, key: int) -> int:
     """The place of `key` in an open-addressed `index` of positions in `known`, or the free place (-1) for it."""
     mask = len(index) - 1
-    place = (key ^ (key >> 30)) & mask
+    place = _scramble(np.uint64(key)) >> 28 & mask  # Keys of shared buckets are consecutive, and would pile up.
     while index[place] >= 0 and known[index[place]] != key:
         place = (place + 1) & mask
     return place

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import helper, lean, template
-from .rows import KIND_MASK, Floats, Ints, probe
+from .rows import KIND_MASK, NUMBER, Floats, Ints, probe
 
 State = tuple[NDArray[np.int32], Ints, Floats, Floats, Floats]
 Block = tuple[Ints, Ints, Floats]
@@ -18,6 +18,7 @@ Block = tuple[Ints, Ints, Floats]
 INTERCEPT, UNSEEN, FIRST_SLOT = range(3)  # UNSEEN is never updated: it is what a new feature starts as.
 USED = 0
 OWN_SLOTS = 1 << 18  # Features past this many share buckets, which caps memory.
+SPARE_FOR_NUMBERS = 1 << 16  # Numbers have scales of their own, and should not share because words are many.
 BUCKETS = 1 << 15
 SLOTS_PER_ENTRY = 2
 
@@ -26,7 +27,7 @@ SLOTS_PER_ENTRY = 2
 def slot_of(state: State, key: int, create: bool) -> int:
     index, known, table, shared, _ = state
     place = probe(index, known, key)
-    if index[place] < 0 and shared[USED] >= OWN_SLOTS:
+    if index[place] < 0 and shared[USED] >= OWN_SLOTS + SPARE_FOR_NUMBERS * (key & KIND_MASK == NUMBER):
         key &= KIND_MASK | (BUCKETS - 1)
         place = probe(index, known, key)
     if index[place] < 0:
