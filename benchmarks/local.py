@@ -89,7 +89,7 @@ def tracker() -> None:
     starts, keys, spent, since = np.arange(1001) * 20, np.tile(np.arange(20), 1000), 0.0, 0
     for block in range(1, 10_001):
         _, x, y = _generate(1000, 20, block)
-        scored = Scored(Rows(starts, keys, x.ravel()), y * 1.0, {PUBLISHED: 0.2 + 0.6 * y})
+        scored = Scored(Rows(starts, keys, x.ravel()), y * 1.0, {PUBLISHED: np.full(1000, 0.5)})
         spent += _seconds(tracker.add, scored) + _seconds(tracker.record, {})
         if block in (100, 1000, 4000, 7000, 10_000):
             print(f"rounds {1000 * since:,} to {1000 * block:,}: {1000 * spent / (block - since):.2f} us a round")

@@ -14,8 +14,11 @@ CODES = {
     "hinge": kernels.HINGE,
     "absolute": kernels.ABSOLUTE,
     "pinball": kernels.PINBALL,
+    "linear": kernels.LINEAR,
+    "zero_one": kernels.ZERO_ONE,
+    "wealth": kernels.WEALTH,
 }
-CLASSIFICATION = ("log", "hinge")
+CLASSIFICATION = ("log", "hinge", "zero_one")
 REGRESSION = ("squared", "absolute", "pinball")
 
 
@@ -54,4 +57,6 @@ class Loss:
         """The losses of predictions as they are published: probabilities under log loss, otherwise scores."""
         if self.name == "log":
             return -np.log(np.maximum(np.where(labels > 0, predictions, 1 - predictions), PROBABILITY_CLIP))
+        if self.name == "zero_one":
+            return ((predictions > 0) != (labels > 0)) + 0 * predictions
         return self.terms(np.ascontiguousarray(predictions), labels)[0]

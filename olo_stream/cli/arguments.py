@@ -23,8 +23,10 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action=_Version, nargs=0, help="show the version")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, config: str | None = None, data: bool = False) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary)
+    def command(
+        name: str, summary: str, config: str | None = None, data: bool = False, within: Any = commands
+    ) -> argparse.ArgumentParser:
+        sub = within.add_parser(name, help=summary, description=summary)
         if data:
             sub.add_argument("file", metavar="FILE", help="CSV, TSV, JSON Lines or Parquet, gzipped or not")
             sub.add_argument("--label", metavar="COLUMN", help="short for --set labels.field=COLUMN")
@@ -52,6 +54,8 @@ def parser() -> argparse.ArgumentParser:
     replay.add_argument("--out", metavar="DIR", help="write predictions, regret, dead letters and a report here")
     replay.add_argument("--json", action="store_true", help="print only the last regret record")
 
+    replay.add_argument("--export", metavar="FILE", help="write the trained model here, for `olo model import`")
+
     publish = command("publish", "feed a file to the event and label topics", "--config", data=True)
     publish.add_argument("--rate", type=_positive, help="events a second (default: as fast as possible)")
 
@@ -69,6 +73,20 @@ def parser() -> argparse.ArgumentParser:
     monitor.add_argument("--bootstrap", metavar="HOST:PORT", help="the broker, if there is no CONFIG")
     monitor.add_argument("--topic", action="append", default=[], help="a regret topic (default: CONFIG's, or all)")
     monitor.add_argument("--listen", metavar="HOST:PORT", default="127.0.0.1:8410", help="default: 127.0.0.1:8410")
+
+    actions = commands.add_parser("model", help="export or import a trained model").add_subparsers(
+        dest="action", required=True
+    )
+    export = command("export", "write a pipeline's serving model to a file", "config", within=actions)
+    export.add_argument("--shard", type=int, default=0, help="whose model, if there are several shards")
+    load = command("import", "start a pipeline from a model file", "config", within=actions)
+    load.add_argument("--replace", action="store_true", help="if the pipeline has a model, start a new epoch")
+    load.add_argument("--from", dest="start", metavar="TIME", help="also move the input, as for `olo reset`")
+    for each in (export, load):
+        each.add_argument("file", metavar="FILE")
+
+    draw = command("demonstrate", "draw regret curves beside their bounds, for the classic results")
+    draw.add_argument("--out", metavar="FILE", default="demonstrations.html", help="default: demonstrations.html")
 
     command("learners", "list the learners")
     return top

@@ -5,6 +5,7 @@ import json
 import sys
 from dataclasses import asdict
 
+from olo_connectors.kafka import transcode_for
 from olo_stream.runtime.audit import audit
 from olo_stream.runtime.inputs import input_topics
 from olo_stream.settings import load_settings
@@ -16,7 +17,7 @@ def run(options: argparse.Namespace) -> None:
     settings = load_settings(options.config, options.set)
     input_topics(settings)
     with reached(settings.kafka) as broker:
-        result = audit(broker, settings)
+        result = audit(broker, settings, transcode_for(settings.kafka))
     found = asdict(result.recomputed)
     told = result.published.model_dump(include={*found, "regret_low", "regret_high", "exact", "epoch"})
     if options.json:

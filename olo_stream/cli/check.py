@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from olo_stream.engine.parse import decoder_for
+import numpy as np
+
+from olo_connectors.kafka import transcode_for
+from olo_stream.engine.engine import Setup
 from olo_stream.engine.records import Batch, Input
 from olo_stream.errors import UserError
 from olo_stream.features.fields import Fields
@@ -30,20 +33,27 @@ def _first_records(broker: Broker, sources: Sequence[Input]) -> list[Batch]:
 def _show(shard: Shard, topic: str, batches: list[Batch]) -> tuple[Fields, list[Any]]:
     """Prints what would become of the records. Returns them decoded, and their ids."""
     parser, values = shard.engine.parser, [value for batch in batches for value in batch.values]
+    whole = Batch(
+        batches[0].input if batches else Input(topic, 0), np.arange(len(values)), np.zeros(len(values), int), values
+    )
     parsed = list(map(parser.parse, batches))
     faults = Counter(reason for each in parsed for reason in each.faults.values())
     print(f"{topic}: read {len(values):,} record(s), of which {faults.total():,} would be dead-lettered")
     for reason, count in faults.most_common(SHOWN):
         print(f"  {count:,} x {reason}")
-    fields, ids = decoder_for(parser.encoder).decode(values), [each for part in parsed for each in part.ids]
+    fields, ids = parser.decode(whole), [each for part in parsed for each in part.ids]
     for part in parsed[:1]:
         features = parser.encoder.plain(fields)
         for row in [row for row in range(len(part)) if row not in part.faults][:SHOWN]:
             cells = [f"{name}={quoted(value)}" for name, value in features[row].items()]
             read = [] if part.batch.input.holds_labels else [*cells[:8], *["..."] * (len(cells) > 8)]
-            label = (
-                [] if part.labels[row] != part.labels[row] else [f"label {shard.engine.task.target(part.labels[row])}"]
+            given = fields.get(shard.settings.labels.field)[row] if shard.engine.task.is_wide else None
+            known = (
+                given
+                if shard.engine.task.is_wide or np.isnan(part.labels[row])
+                else shard.engine.task.target(part.labels[row])
             )
+            label = [] if known is None else [f"label {known}"]
             print(f"  id {quoted(ids[row])}: {', '.join(read + label)}")
     if values and faults.total() == len(values):
         raise UserError(f"No record of {topic} can be used: {faults.most_common(1)[0][0]}")
@@ -54,7 +64,8 @@ def run(options: argparse.Namespace) -> None:
     settings = load_settings(options.config, options.set)
     topics, label = input_topics(settings), settings.labels.field
     starting_place(settings.kafka.start, "kafka.start")
-    with closing(Shard(settings, "labels.topic" in topics, secret=b"nothing is stored")) as shard:
+    setup = Setup("labels.topic" in topics, secret=b"nothing is stored", transcode=transcode_for(settings.kafka))
+    with closing(Shard(settings, setup)) as shard:
         shard.state()
         print(
             f"settings: {settings.name}, a {settings.task} task, with {settings.models[settings.model.serve].learner}"

@@ -45,8 +45,7 @@ def _through_kafka(opened: Opened, folder: str) -> RegretRecord:
     with closing(Results(folder, observe=_show)) as results:
         worker.observe = lambda record: results.add(Outputs(), [record])
         worker.run(until_idle_s=1.0)
-    assert worker.status.record
-    return worker.status.record
+    return worker.status.records[0]
 
 
 def run(options: argparse.Namespace) -> None:

@@ -6,8 +6,8 @@ import argparse
 import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,18 @@ from typing import Any
 from olo_connectors.files.delays import Delay
 from olo_connectors.files.source import DataFile
 from olo_stream import losses
-from olo_stream.engine.parse import roles_of
+from olo_stream.engine.identify import roles_of
 from olo_stream.engine.tasks.binary import PLAIN, class_name
 from olo_stream.errors import UserError
 from olo_stream.features import survey
 from olo_stream.features.roles import Role
 from olo_stream.features.times import COMPACT_DATE, DAY_AND_MONTH
 from olo_stream.features.values import as_name, as_number, is_missing
+from olo_stream.kernels.linear.softmax import MAX_CLASSES
+from olo_stream.learners import CATALOGUE
 from olo_stream.settings import Settings, read_tree, settings_from
 from olo_stream.settings.load import assign
+from olo_stream.settings.schema import DEFAULT_WAIT, UNLABELLED
 
 from .shared import listed, missing_fields, named_fields, require_fields, role_lines, warn_about_fields
 
@@ -65,11 +68,18 @@ def _first_values(data: DataFile, field: str, enough: int) -> list[Any]:
 
 
 def _infer_task(settings: Settings, data: DataFile) -> str:
-    loss = settings.model.loss or settings.model.params.get("loss")
-    if settings.labels.positive is not None or loss in losses.CODES:
+    loss, served = (
+        settings.model.loss or settings.model.params.get("loss"),
+        list(CATALOGUE.get(settings.model.learner, ())),
+    )
+    if len(served) == 1 and served != ["binary"]:
+        return served[0]
+    if settings.labels.positive is not None or (loss in losses.CODES and loss != "log"):
         return "regression" if loss in losses.REGRESSION else "binary"
     values = Counter(_first_values(data, settings.labels.field, SAMPLE_ROWS))
     classes, total = Counter[str](), values.total()
+    if not values or all(isinstance(value, tuple) for value in values):
+        return "multilabel" if next(data.tables()).fields.under(settings.labels.field) or values else "binary"
     for value, count in values.items():
         classes[class_name(value)] += count
     numbers = [name for name in classes if as_number(name) is not None]
@@ -79,15 +89,38 @@ def _infer_task(settings: Settings, data: DataFile) -> str:
     ):
         return "binary"
     if sum(classes[name] for name in numbers) >= USUAL * total:
-        return "regression"
+        return "multiclass" if loss == "log" else "regression"
     names = [name for name, _ in classes.most_common()]
-    if sum(classes[name] for name in names[:2]) >= USUAL * total:
+    if (
+        sum(classes[name] for name in names[:2]) >= USUAL * total
+        and len(names) > 1
+        and sum(classes[n] > 2 for n in names) < 3
+    ):
         raise UserError(
             f"labels.positive: the classes are {listed(names[:2])}; pass --set labels.positive={names[0]!r}"
         )
-    raise UserError(
-        f"task: the label has {len(names)} classes ({listed(names)}); only binary and regression tasks are served"
-    )
+    if len(names) > max(total / 2, 20):
+        raise UserError(f"task: the label is different in most rows ({listed(names)}); is it the right column?")
+    return "multiclass"
+
+
+def _infer_classes(settings: Settings, data: DataFile, has_arms: bool) -> list[Any] | None:
+    """A bandit's labels are rewards, unless they are names or there are no arms to earn them."""
+    sample = _first_values(data, settings.labels.field, SAMPLE_ROWS)
+    if has_arms and sum(as_number(value) is not None for value in sample) >= (1 - USUAL) * len(sample):
+        return None
+    names: dict[str, Any] = {}
+    for table in data.tables():
+        for value in dict.fromkeys(table.fields.get(settings.labels.field)):
+            if not is_missing(value) and not isinstance(value, tuple):
+                names.setdefault(
+                    as_name(value).strip(), int(value) if type(value) is float and value.is_integer() else value
+                )
+        if len(names) > MAX_CLASSES or any(type(value) is float for value in names.values()):
+            raise UserError(
+                "model.params.arms: set it, or give each event its arms; these labels are not a few classes"
+            )
+    return [names[name] for name in sorted(names)]
 
 
 def _infer_date_order(data: DataFile, field: str, sample: Sequence[Any]) -> str | None:
@@ -112,6 +145,13 @@ def _infer_date_order(data: DataFile, field: str, sample: Sequence[Any]) -> str 
 
 
 def _check_delay(options: argparse.Namespace, settings: Settings) -> Delay | None:
+    makes_labels = settings.labels.ahead or settings.events.lags or settings.task in UNLABELLED
+    if makes_labels and (options.delay or getattr(options, "labels", None)):
+        raise UserError("--delay and --labels do not go with labels.ahead, events.lags, or a task that has no labels")
+    if isinstance(settings.labels.ahead, str) and not settings.events.time and options.command == "replay":
+        raise UserError(
+            "labels.ahead: a duration needs a clock; name the column of times with --set events.time=COLUMN"
+        )
     if not options.delay:
         return None
     delay = Delay.parse(options.delay)
@@ -119,11 +159,20 @@ def _check_delay(options: argparse.Namespace, settings: Settings) -> Delay | Non
         raise UserError("--delay holds back labels that are in FILE; those in --labels come at their own times")
     if delay.rows is None and not settings.events.time:
         raise UserError("--delay: a duration needs a clock; name the column of times with --set events.time=COLUMN")
-    if not delay.column and delay.milliseconds > settings.labels.wait_ms:
+    if not delay.column and delay.milliseconds > settings.wait_ms:
         raise UserError(
-            f"--delay {options.delay} is longer than labels.wait ({settings.labels.wait}), so no label would be in time"
+            f"--delay {options.delay} is longer than labels.wait ({settings.labels.wait or DEFAULT_WAIT}), "
+            "so no label would be in time"
         )
     return delay
+
+
+def _guessed(guesses: Mapping[str, Any], tree: Mapping[str, Any]) -> Settings:
+    """Under the first task that the settings allow. It serves only to read the first rows."""
+    for task in ("binary", "regression", "multiclass", "bandit", "experts", "portfolio"):
+        with suppress(UserError):
+            return settings_from({**guesses, **tree, "task": task})
+    return settings_from({**guesses, **tree})
 
 
 def open_files(options: argparse.Namespace, infer: bool) -> Opened:
@@ -134,22 +183,47 @@ def open_files(options: argparse.Namespace, infer: bool) -> Opened:
         "name": re.sub(r"[^A-Za-z0-9_-]+", "-", Path(options.file).name.partition(".")[0])[:200] or "replay",
         "task": "binary",
     }
-    settings = settings_from((guesses if infer else {}) | tree)
+    settings = (
+        settings_from((guesses if infer else {}) | tree) if "task" in tree or not infer else _guessed(guesses, tree)
+    )
     delay, labels_path = _check_delay(options, settings), getattr(options, "labels", None)
     also = (delay.column,) if delay and delay.column else ()
     events = DataFile(options.file, settings, options.decimal, also)
     named = [*named_fields(settings, with_label=not labels_path), *(("--delay", name) for name in also)]
+    named = [(key, name) for key, name in named if key != "events.arms" or name != "arms"]
     columns = _sample(
         events, [("--label" if key == "labels.field" and not options.config else key, name) for key, name in named]
     )
     labels = DataFile(labels_path, settings, options.decimal) if labels_path else None
     if labels:
-        _sample(labels, [item for item in settings.reserved_fields.items() if item[0] != "regret.baseline"])
+        _sample(
+            labels,
+            [
+                item
+                for item in settings.reserved_fields.items()
+                if item[0].startswith("labels") or item[0] in ("events.id", "events.time")
+            ],
+        )
 
     inferred: dict[str, Any] = {}
     if infer and "task" not in tree:
         inferred["task"] = _infer_task(settings, labels or events)
-    if infer and not settings.events.topic and "text" not in settings.events.model_fields_set:
+    task = inferred.get("task", settings.task)
+    if infer and task == "bandit" and not settings.labels.classes:
+        has_arms = "arms" in settings.model.params or not missing_fields([("", settings.events.arms)], list(columns))
+        if classes := _infer_classes(settings, labels or events, has_arms):
+            inferred["labels.classes"] = classes
+    if (
+        infer
+        and task in ("portfolio", "experts")
+        and not settings.experts
+        and not settings.events.features
+        and not settings.events.ignore
+    ):
+        roles = roles_of(settings)
+        if words := [name for name in columns if survey.describe(name, columns[name], roles) == "category"]:
+            inferred["events.ignore"] = [*words, *also]  # A column of dates or names is no expert.
+    elif infer and not settings.events.topic and "text" not in settings.events.model_fields_set:
         free = [name for name in columns if roles_of(settings).of(name) is Role.FEATURE and name not in also]
         if text := [name for name in free if survey.looks_like_text(columns[name])]:
             inferred["events.text"] = text
@@ -163,7 +237,13 @@ def open_files(options: argparse.Namespace, infer: bool) -> Opened:
                 f'events.date_order: the worker could not tell how to read these dates; set it to "{order}"'
             )
         inferred["events.date_order"] = order
-    if infer and also and roles_of(settings).of(also[0]) is Role.FEATURE and not settings.events.features:
+    if (
+        infer
+        and also
+        and roles_of(settings).of(also[0]) is Role.FEATURE
+        and not settings.events.features
+        and "events.ignore" not in inferred
+    ):
         inferred["events.ignore"] = [*settings.events.ignore, *also]  # It is not known until the label comes.
     for key, value in inferred.items():
         assign(tree, key, value)

@@ -2,14 +2,18 @@
 
 import argparse
 
-from olo_stream.engine.models import parameters_of
-from olo_stream.learners import CATALOGUE
+from olo_stream.learners.catalogue import BY_BINARY, CATALOGUE, class_of, parameters_of, plugins
 
 
 def run(options: argparse.Namespace) -> None:
     for name, by_task in CATALOGUE.items():
-        print(f"{name}\n  guarantee:  {next(iter(by_task.values())).guarantee}")
-        for task, learner in by_task.items():
-            parameters = ", ".join(f"{key}={default!r}" for key, default in parameters_of(learner).items())
-            print(f"  {task + ':':11} {learner.__name__}({parameters})")
+        print(name)
+        for task in by_task:
+            learner = class_of(name, task)
+            known = parameters_of(learner)
+            also = [each for each in BY_BINARY if task == "binary" and known["loss"] == "log" and each not in by_task]
+            parameters = ", ".join(f"{key}={default!r}" for key, default in known.items())
+            print(f"  {', '.join([task, *also])}: {learner.__name__}({parameters})\n    {learner.guarantee}")
+    for name, source in plugins().items():
+        print(f"{name}\n  a plugin: {source}")
     print('module:callable\n  any River estimator or pipeline, as in "river.tree:HoeffdingTreeClassifier"')

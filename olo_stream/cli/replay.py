@@ -11,11 +11,15 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from olo_connectors.files.feed import Feed
+from olo_stream.engine.engine import Setup
+from olo_stream.engine.models import is_foreign
 from olo_stream.engine.records import DeadLetter, Outputs
 from olo_stream.errors import UserError
 from olo_stream.kernels.clock import NO_TIME
 from olo_stream.monitoring.page import Series, report
 from olo_stream.regret.record import RegretRecord
+from olo_stream.runtime.model_file import ModelFile
+from olo_stream.runtime.secret import model_secret
 from olo_stream.runtime.shard import Shard
 from olo_stream.runtime.warmup import announce_compiling
 
@@ -26,6 +30,7 @@ log = logging.getLogger(__name__)
 DEFAULT_EVERY = 1000
 SHOWN_LETTERS = 3
 FILES = ("predictions.jsonl", "regret.jsonl", "dead.jsonl")
+OPTIONAL_FILES = ("requests.jsonl", "keys.jsonl")
 Observer = Callable[[RegretRecord], None]
 
 
@@ -36,23 +41,28 @@ class Results:
         self._folder, self._stack, self._series = folder, ExitStack(), Series()
         self._refused, self._observe = Counter[str](), observe
         self._held: RegretRecord | None = None
-        paths = [Path(folder, name) for name in FILES] if folder else []
+        paths = [Path(folder, name) for name in (*FILES, *OPTIONAL_FILES)] if folder else []
         if any(path.exists() and os.path.samefile(path, each) for path in paths for each in inputs):
             raise UserError(f"--out {folder} would overwrite the input")
         try:
             for path in paths[:1]:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            self._files = {path.name: self._stack.enter_context(path.open("wb")) for path in paths}
+            self._files = {path.name: self._stack.enter_context(path.open("wb")) for path in paths[: len(FILES)]}
+            for path in paths[len(FILES) :]:
+                path.unlink(missing_ok=True)
         except OSError as error:
             raise UserError(f"--out {folder}: {error.strerror}") from None
 
-    def _write(self, name: str, lines: Iterable[bytes]) -> None:
+    def write(self, name: str, lines: Iterable[bytes]) -> None:
         if self._folder and (data := b"\n".join(lines)):
+            if name not in self._files:
+                self._files[name] = self._stack.enter_context(Path(self._folder, name).open("wb"))  # noqa: SIM115
             self._files[name].writelines((data, b"\n"))
 
     def add(self, outputs: Outputs, records: Sequence[RegretRecord]) -> None:
-        self._write("predictions.jsonl", outputs.predictions)
-        self._write("dead.jsonl", map(DeadLetter.to_json, outputs.dead))
+        self.write("predictions.jsonl", outputs.predictions)
+        self.write("requests.jsonl", outputs.requests)
+        self.write("dead.jsonl", map(DeadLetter.to_json, outputs.dead))
         for letter in outputs.dead:
             self._refused[letter.topic] += 1
             if self._refused.total() <= SHOWN_LETTERS:
@@ -66,7 +76,7 @@ class Results:
         if self._observe:
             self._observe(record)
         if self._folder:
-            self._write("regret.jsonl", [record.model_dump_json().encode()])
+            self.write("regret.jsonl", [record.model_dump_json().encode()])
             self._series.add(record)
 
     def close(self) -> None:
@@ -81,13 +91,19 @@ class Results:
             log.info("wrote %s", Path(self._folder, "report.html"))
 
 
-def replay(opened: Opened, folder: str | None, observe: Observer | None = None) -> RegretRecord:
+def replay(
+    opened: Opened, folder: str | None, observe: Observer | None = None, export: str | None = None
+) -> RegretRecord:
     settings, files = opened.settings, [each for each in (opened.events, opened.labels) if each]
     feed = Feed(settings, opened.events, opened.labels, opened.delay)
     every = settings.regret.every if isinstance(settings.regret.every, int) else DEFAULT_EVERY
     announce_compiling()
-    with closing(Shard(settings, len(feed.inputs) > 1, every)) as shard:
-        shard.engine.publishes = bool(folder)
+    is_signed = export and any(map(is_foreign, [*settings.models.values(), *settings.experts.values()]))
+    setup = Setup(len(feed.inputs) > 1, every, model_secret(settings) if is_signed else None, has_all_labels=True)
+    if export and os.path.exists(export) and any(os.path.samefile(export, each.path) for each in files):
+        raise UserError(f"--export {export} would overwrite the input")
+    with closing(Shard(settings, setup)) as shard:
+        shard.engine.players.publishes = bool(folder)
         with closing(Results(folder, [each.path for each in files], observe)) as results:
             with progress_bar(sum(each.size for each in files)) as bar:
                 merge = shard.engine.merge
@@ -102,9 +118,13 @@ def replay(opened: Opened, folder: str | None, observe: Observer | None = None) 
                 results.add(*shard.finish())
                 last = shard.final_regret()
             results.add(Outputs(), [last])
+            if shard.tracker.keys:
+                results.write("keys.jsonl", (span.model_dump_json().encode() for span in shard.tracker.keys.spans()))
+        if export:
+            ModelFile.of(shard).write(export)
     return last
 
 
 def run(options: argparse.Namespace) -> None:
-    last = replay(open_files(options, infer=True), options.out)
+    last = replay(open_files(options, infer=True), options.out, export=options.export)
     print(last.model_dump_json() if options.json else summary(last))

@@ -7,8 +7,9 @@ import signal
 from contextlib import ExitStack, closing
 from functools import partial
 
-from olo_connectors.kafka import connect
+from olo_connectors.kafka import connect, transcode_for
 from olo_stream.errors import UserError
+from olo_stream.regret.totals import total_of
 from olo_stream.runtime.inputs import input_topics
 from olo_stream.runtime.worker import Worker
 from olo_stream.settings import Settings, load_settings
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def worker_for(settings: Settings) -> Worker:
     input_topics(settings)
-    worker = Worker(settings, partial(connect, settings.kafka))
+    worker = Worker(settings, partial(connect, settings.kafka), transcode_for(settings.kafka))
     with reached(settings.kafka):
         return worker
 
@@ -42,5 +43,6 @@ def run(options: argparse.Namespace) -> None:
 
             stack.enter_context(closing(serve_metrics(settings.metrics.listen, settings.name, worker.status)))
         worker.run(until_idle_s)
-    if record := worker.status.record:
-        log.info("stopped after %d rounds, with regret %.6g", record.rounds, record.regret)
+    if records := list(worker.status.records.values()):
+        total = total_of(records)
+        log.info("stopped after %d rounds, with regret %.6g", total.rounds, total.regret)

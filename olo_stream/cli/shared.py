@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from olo_connectors.kafka import connect
-from olo_stream.engine.parse import roles_of
+from olo_stream.engine.identify import roles_of
 from olo_stream.engine.tasks import task_for
 from olo_stream.errors import BrokerError, UserError
 from olo_stream.features import survey
@@ -58,7 +58,11 @@ def named_fields(settings: Settings, with_label: bool) -> list[tuple[str, str]]:
     if events.id == "id":  # The default is only a guess.
         del reserved["events.id"]
     if not with_label:
-        del reserved["labels.field"]
+        reserved.pop("labels.field", None)
+    if settings.model.params.get("arms") or settings.labels.classes:
+        reserved.pop("events.arms", None)
+    reserved |= {"labels.field": settings.labels.field} if settings.labels.ahead else {}
+    reserved |= {"events.series": events.series} if events.series else {}
     lists = {key: getattr(events, key) or () for key in ("text", "categorical", "features", "ignore")}
     return [*reserved.items(), *((f"events.{key}", name) for key, names in lists.items() for name in names)]
 
@@ -75,10 +79,19 @@ def require_fields(named: Sequence[tuple[str, str]], present: Sequence[str], whe
 
 def role_lines(settings: Settings, columns: Mapping[str, Sequence[Any]]) -> list[str]:
     roles, by_role = roles_of(settings), dict[str, list[str]]()
-    titles = {"events.id": "id", "events.time": "time", "labels.field": "label", "regret.baseline": "baseline"}
+    titles = {
+        "events.id": "id",
+        "events.time": "time",
+        "labels.field": "label",
+        "regret.baseline": "baseline",
+        "model.per": "key",
+        "events.arms": "arms",
+    }
     reserved = {field: titles[key] for key, field in settings.reserved_fields.items()}
     for name, column in columns.items():
-        by_role.setdefault(reserved.get(name) or survey.describe(name, column, roles), []).append(name)
+        by_role.setdefault(
+            reserved.get(name) or reserved.get(name.partition(".")[0]) or survey.describe(name, column, roles), []
+        ).append(name)
     return [f"  {role + ':':10} {listed(names)}" for role, names in by_role.items()]
 
 
@@ -86,7 +99,7 @@ def warn_about_fields(settings: Settings, columns: Mapping[str, Sequence[Any]], 
     roles = roles_of(settings)
     for caution in survey.cautions(columns, roles):
         log.warning("warning: %s", caution)
-    if labels is not None:
+    if labels is not None and settings.task in ("binary", "regression") and not settings.labels.ahead:
         for name in survey.leaks(columns, task_for(settings).labels(labels, {}, {}), roles, settings.task == "binary"):
             log.warning(
                 "warning: %r all but determines the label. If it comes only with the label, add it to events.ignore",
@@ -100,16 +113,26 @@ def summary(record: RegretRecord) -> str:
 
     rounds, counts = max(record.rounds, 1), record.counts
     limits = "exact" if record.exact else f"between {figure(record.regret_low)} and {figure(record.regret_high)}"
+    best = "" if record.best is None else f": {listed([str(record.best)])}"
     lines = {
         "rounds": f"{record.rounds:,}",
         "loss": f"{figure(record.loss)} ({record.loss_function}; {figure(record.loss / rounds)} a round)",
-        "comparator": f"{figure(record.comparator_loss)} ({record.comparator})",
+        "comparator": f"{figure(record.comparator_loss)} ({record.comparator}{best})",
         "regret": f"{figure(record.regret)} ({limits}; {figure(record.average_regret)} a round)",
-        "bound": figure(record.bound),
+        "bound": figure(record.bound) if record.mistake_bound is None else f"{figure(record.mistake_bound)} mistakes",
         "delay cost": figure(record.delay_cost),
-        "metrics": ", ".join(f"{name} {figure(value)}" for name, value in record.metrics.items() if "_" not in name),
+        "metrics": ", ".join(
+            f"{name} {figure(value)}"
+            for name, value in record.metrics.items()
+            if not name.startswith(("true", "false"))
+        ),
         "counts": ", ".join(f"{name} {count:,}" for name, count in counts.items() if count),
     }
+    if record.estimation:
+        lines["estimate"] = record.estimation
+    if record.keys:
+        worst = ", ".join(f"{listed([str(span.key)])} {figure(span.regret)}" for span in record.keys.worst[:3])
+        lines["keys"] = f"{record.keys.count:,}; the most regret: {worst}"
     for name, other in record.comparators.items():
         lines[f"against {name}"] = f"regret {figure(other.regret)} ({other.comparator})"
     for name, rival in {**record.challengers, **({"baseline": record.baseline} if record.baseline else {})}.items():

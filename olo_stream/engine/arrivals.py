@@ -10,7 +10,7 @@ import numpy as np
 
 from olo_stream.features.rows import Rows, starts_of
 from olo_stream.kernels import join
-from olo_stream.kernels.rows import Ints
+from olo_stream.kernels.rows import Floats, Ints
 
 from .merge import Merged
 from .parse import Parsed
@@ -32,6 +32,7 @@ class Arrivals:
         self._events = [piece for piece in self._pieces if piece.parsed.rows is not None]  # They follow the labels.
         self._first_event = int(self._piece_starts[len(self._pieces) - len(self._events)])
         self.rows = Rows.concat([p.rows.cut(start, stop) for p, start, stop in self._events if p.rows is not None])
+        self.added: Floats | None = None  # Features that the rows were given here.
         sizes = np.zeros(len(self._order), np.int32)
         sizes[self._first_event :] = self.rows.starts[1:] - self.rows.starts[:-1]
         origins = [p.batch.offsets[a:b] + (input_numbers[p.batch.input] << OFFSET_BITS) for p, a, b in self._pieces]
@@ -43,6 +44,24 @@ class Arrivals:
             np.concatenate(origins)[self._order],
             sizes[self._order],
         )
+
+    @property
+    def outcomes(self) -> list[bytes]:
+        """Each record's, in merged order."""
+        parts = [(parsed.outcomes or [b""] * len(parsed))[start:stop] for parsed, start, stop in self._pieces]
+        return list(map(list(chain.from_iterable(parts)).__getitem__, self._order.tolist()))
+
+    def add_features(self, matrix: Floats, keys: Ints) -> None:
+        self.rows, self.added = self.rows.beside(matrix, keys), matrix
+
+    def add_labels(self, labels: list[tuple[int, int, int, float]]) -> None:
+        """Each is the position that it goes before, the two halves of an id's hash, and its value."""
+        if labels:
+            places, *ids, values = map(np.array, zip(*labels, strict=True))
+            old = self.records
+            new = join.OWN_LABEL, np.array(ids).T, old.times[places], values, old.origins[places], 0
+            self.records = join.Records(*(np.insert(a, places, b, 0) for a, b in zip(old, new, strict=True)))
+            self._order = np.insert(self._order, places, self._order[places])
 
     def _column(self, of: Callable[[Parsed], Any]) -> Any:
         return np.concatenate([of(parsed)[start:stop] for parsed, start, stop in self._pieces]).take(self._order, 0)

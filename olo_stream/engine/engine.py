@@ -2,55 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from olo_stream.kernels import join as kernel
 from olo_stream.kernels.clock import NO_TIME
-from olo_stream.kernels.rows import Floats, Ints
-from olo_stream.regret.rounds import BASELINE, PUBLISHED, Scored
 from olo_stream.settings import Settings
 
+from . import decisions
 from .arrivals import Arrivals, tick
-from .join import Join, Stretch
+from .identify import Transcode
+from .join import Join
 from .merge import Merge, Merged
-from .models import build_models, identity, is_foreign
+from .models import is_foreign
+from .models.per_key import PerKey
+from .outcomes import Outcomes
 from .parse import Parser
-from .pending import Pending, Rounds
+from .players import Players
 from .records import Batch, Input, JournalEntry, Outputs
+from .series import SeriesLabels
 from .tasks import task_for
 
-_NO_ROUNDS = Rounds.concat([])
+_COMBINE = {"first": kernel.FIRST, "last": kernel.LAST, "sum": kernel.SUM}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an engine needs to know of its surroundings."""
+
+    expects_labels: bool  # Whether labels come in records of their own.
+    every: int | None = None  # Scored rounds are cut at each multiple of this.
+    secret: bytes | None = None  # Signs the state of foreign models.
+    has_all_labels: bool = False  # Whether labels come even if active learning does not ask for them.
+    transcode: Transcode | None = None
 
 
 class Engine:
-    def __init__(self, settings: Settings, expects_labels: bool, every: int | None, secret: bytes | None) -> None:
-        """`expects_labels`: whether labels come in records of their own. Scored rounds are cut at each `every`."""
-        limits, wait = settings.limits, settings.labels.wait_ms
-        self.task = task_for(settings)
-        self.models = build_models(settings, self.task, secret)
-        self.serving = identity(settings.models[settings.model.serve])
-        self.parser = Parser(settings, self.task, expects_labels, any(map(is_foreign, settings.models.values())))
-        self.merge = Merge(wait)
+    def __init__(self, settings: Settings, setup: Setup) -> None:
+        limits, labels = settings.limits, settings.labels
+        self.task, self._every = task_for(settings), setup.every
+        self.parser = Parser(settings, self.task, setup.expects_labels, setup.transcode)
+        self.parser.keeps_plain = any(map(is_foreign, [*settings.models.values(), *settings.experts.values()]))
+        self.merge = Merge(labels.patience_ms)
         self._inputs: list[Input] = []
         self._input_numbers: dict[Input, int] = {}
+        combine = _COMBINE[labels.combine or "last"]
+        if labels.default is None and labels.combine in (None, "first"):
+            combine = kernel.AT_ONCE
         bounds = limits.pending, limits.pending_features, limits.early_labels, limits.remembered_ids
-        self._join = Join(kernel.Rules(wait, float(self.task.default), expects_labels, *bounds), self._inputs)
-        self._pending = Pending(self._join.are_pending)
-        self._every = every
-        self._others: Callable[[list[bytes]], Floats] | None = None
-        self.publishes = True  # Whether predictions are wanted as records, or only scored.
+        rules = kernel.Rules(
+            settings.wait_ms, float(self.task.default), combine, setup.expects_labels or bool(settings.ahead), *bounds
+        )
+        self._join = Join(rules, self._inputs)
+        self._series = SeriesLabels(settings) if settings.ahead or settings.events.lags else None
+        self._outcomes = Outcomes(self.task.default_outcome, self._join.labels) if self.task.has_outcomes else None
+        lag_names = self._series.lag_names if self._series else []
+        self.players = Players(
+            settings, self.task, self._join, self._outcomes, lag_names, setup.secret, setup.has_all_labels
+        )
+        if dearest := max((m.bytes_per_key for m in self.players.models.values() if isinstance(m, PerKey)), default=0):
+            self.parser.owners.cap((limits.key_megabytes << 20) // dearest, "limits.key_megabytes")
         self._gaps: set[Input] = set()  # Label inputs that lost records, and have not yet shown up to when.
-        self._gap_count, self._served_throughout = 0, True
+        self._gap_count = 0
 
     def counts(self) -> dict[str, int]:
-        return {**self._join.counts(), "input_gaps": self._gap_count, "model_errors": self.models[self.serving].errors}
-
-    def score_others(self, predictions: Callable[[list[bytes]], Floats]) -> None:
-        """Runs no model from now on, and scores the predictions that this gives for the events' keys."""
-        self._others, self.publishes, self.parser.keeps_plain = predictions, False, False
+        return {**self._join.counts(), "input_gaps": self._gap_count, **self.players.counts()}
 
     def note_gap(self, source: Input, counted: bool = True) -> None:
         """Records of this input were deleted before they were read."""
@@ -80,7 +99,9 @@ class Engine:
         for batch in batches:
             self.merge.add(self.parser.parse(batch))
         self._join.unsafe_before = entry.unsafe_before
-        outputs = self._apply(self.merge.retake(entry.ranges), entry.idle_ms, np.frombuffer(entry.published, "<f8"))
+        outputs = self._apply(
+            self.merge.retake(entry.ranges), entry.idle_ms, decisions.from_bytes(entry.published, self.task.is_wide)
+        )
         for taken in entry.ranges:
             self.merge.open(taken.input, taken.stop)
         return outputs, (outputs.journal.published if outputs.journal else b"") == entry.published
@@ -89,86 +110,37 @@ class Engine:
         """Ends every wait, as at the end of a file."""
         outputs = Outputs()
         for stretch in self._join.advance(tick(NO_TIME), None, self._every, ending=True):
-            self._play(stretch, None, outputs, None)
-        self._pending.tidy(self._join.closed_before)
+            self.players.play(stretch, None, outputs, None, self.counts)
+        self.players.tidy()
         return outputs
 
-    def _apply(self, merged: Merged, idle_ms: int, committed: Floats | None) -> Outputs:
+    def _apply(self, merged: Merged, idle_ms: int, committed: decisions.Decisions) -> Outputs:
         outputs, arrivals = Outputs(), None
         if merged.pieces:
             for taken in merged.ranges:
                 self._number(taken.input)
             arrivals, idle_ms = Arrivals(merged, self._input_numbers), 0
+            if self._outcomes:
+                self._outcomes.admit(arrivals.records.labels, arrivals.outcomes)
+            if self._series:
+                self._series.prepare(arrivals, self._join)
         elif not idle_ms or self._join.clock == NO_TIME:
             return outputs
         records = arrivals.records if arrivals else tick(self._join.clock + idle_ms)
-        made = []
+        made, at = [], 0
         for stretch in self._join.advance(records, arrivals, self._every):
-            made.append(self._play(stretch, arrivals, outputs, committed))
-            committed = None if committed is None else committed[len(stretch.asked) :]
-        self._pending.tidy(self._join.closed_before)
-        outputs.journal = JournalEntry(merged.ranges, idle_ms, self._join.unsafe_before, b"".join(made))
+            places = np.arange(at, at := at + len(stretch.asked))
+            own = committed[places] if committed is not None and at <= len(committed) else None
+            made.append(self.players.play(stretch, arrivals, outputs, own, self.counts))
+        self.players.tidy()
+        published = decisions.to_bytes(decisions.concat(made))
+        outputs.journal = JournalEntry(merged.ranges, idle_ms, self._join.unsafe_before, published)
         return outputs
 
     def _number(self, source: Input) -> None:
         if source not in self._input_numbers:
             self._input_numbers[source] = len(self._inputs)
             self._inputs.append(source)
-
-    def _play(self, stretch: Stretch, arrivals: Arrivals | None, outputs: Outputs, committed: Floats | None) -> bytes:
-        """Has every model predict and learn. Returns the serving model's predictions."""
-        asked, rows = _NO_ROUNDS, stretch.asked
-        if arrivals and len(rows):
-            rows = arrivals.event_rows(stretch.asked)
-            asked = self._open_rounds(arrivals, rows, stretch.asked_numbers)
-            self._pending.add(asked)
-        scored = self._pending.close(stretch.scored_numbers) if len(stretch.scored_numbers) else _NO_ROUNDS
-        predicts = stretch.plan >= 0
-        made, at_label_time = b"", None
-        if self._others and arrivals and len(asked):
-            asked.predictions[PUBLISHED] = self._others(arrivals.event_list(lambda parsed: parsed.keys, rows))
-        for name, model in () if self._others else self.models.items():
-            results = model.walk(stretch.plan, stretch.scored_labels, asked, scored)
-            decisions = results[predicts]
-            if name == self.serving:
-                name, made, at_label_time = PUBLISHED, decisions.tobytes(), results[~predicts]
-                if committed is not None and len(committed) >= len(decisions):
-                    decisions = committed[: len(decisions)].copy()
-            if len(asked):
-                asked.predictions[name] = decisions
-        if arrivals and len(asked) and committed is None and self.publishes:
-            self._publish(arrivals, rows, stretch, asked.predictions[PUBLISHED], outputs)
-        outputs.dead += stretch.dead
-        outputs.scored.append(self._score(stretch, asked, scored, at_label_time))
-        return made
-
-    def _open_rounds(self, arrivals: Arrivals, rows: Ints, numbers: Ints) -> Rounds:
-        plain = arrivals.event_list(lambda parsed: parsed.plain, rows) if self.parser.keeps_plain else None
-        known = {BASELINE: arrivals.event_array(lambda parsed: parsed.baselines, rows)} if self.parser.baseline else {}
-        return Rounds(numbers, arrivals.rows.take(rows), known, plain)
-
-    def _publish(self, arrivals: Arrivals, rows: Ints, stretch: Stretch, decisions: Floats, outputs: Outputs) -> None:
-        learned_before = self._join.rounds - len(stretch.scored_numbers)
-        versions = (stretch.plan >= 0).nonzero()[0] - np.arange(-learned_before, len(rows) - learned_before)
-        written = arrivals.event_array(lambda parsed: parsed.times, rows)
-        times = written.tolist()
-        if written.min() == NO_TIME:
-            times = [None if time == NO_TIME else time for time in times]
-        ids = arrivals.event_list(lambda parsed: parsed.ids, rows)
-        outputs.predictions += self.task.encode(ids, decisions, versions.tolist(), times)
-        outputs.prediction_keys += arrivals.event_list(lambda parsed: parsed.keys, rows)
-
-    def _score(self, stretch: Stretch, asked: Rounds, scored: Rounds, at_label_time: Floats | None) -> Scored:
-        predictions = dict(scored.predictions)
-        if len(asked) and (just_asked := scored.numbers >= asked.numbers[0]).any():  # Gathered before they were made.
-            which = asked.numbers.searchsorted(scored.numbers[just_asked])
-            for name, column in asked.predictions.items():
-                predictions.setdefault(name, np.full(len(scored), np.nan))[just_asked] = column[which]
-        model = self.models[self.serving]
-        bound = model.bound() if self._served_throughout else None
-        foreseen = at_label_time if model.foresees else None
-        standing = self.counts(), self._join.clock, stretch.delays_ms
-        return Scored(scored.loose_rows, stretch.scored_labels, predictions, foreseen, bound, *standing)
 
     def state(self) -> dict[str, Any]:
         """Named arrays and JSON. The arrays are live: store them before the next step."""
@@ -180,14 +152,12 @@ class Engine:
             "gaps": sorted(self._gaps),
             "gap_count": self._gap_count,
             "join": self._join.state(),
-            "pending": self._pending.state(),
-            "models": {name: model.state() for name, model in self.models.items()},
-            "serving": self.serving,
-            "served_throughout": self._served_throughout,
+            "series": self._series and self._series.state(),
+            "outcomes": self._outcomes and self._outcomes.state(),
+            "players": self.players.state(),
         }
 
     def load(self, state: Mapping[str, Any]) -> None:
-        """A model that the state does not hold starts afresh."""
         self.task.load(state["task"])
         self.parser.load(state["parser"])
         self.merge.load(state["merge"])
@@ -195,7 +165,6 @@ class Engine:
             self._number(Input(*source))
         self._gaps, self._gap_count = {Input(*source) for source in state["gaps"]}, state["gap_count"]
         self._join.load(state["join"])
-        self._pending.load(state["pending"])
-        for name in self.models.keys() & state["models"].keys():
-            self.models[name].load(state["models"][name])
-        self._served_throughout = state["served_throughout"] and state["serving"] == self.serving
+        for part, name in ((self._series, "series"), (self._outcomes, "outcomes"), (self.players, "players")):
+            if part:
+                part.load(state[name])

@@ -26,6 +26,7 @@ REASONS = {
 }
 _DTYPES = (np.int64, np.int64, np.int64, np.uint8, np.int32, np.float64, np.int64)
 _REFUSED = np.isin(np.arange(kernel.TICK + 1), [kernel.EVENT_WITH_BAD_LABEL, kernel.BAD_EVENT, kernel.BAD_LABEL])
+_LABELS = np.isin(np.arange(kernel.TICK + 1), [kernel.LABEL, kernel.GUEST_LABEL])
 _NO_INTS = np.empty(0, np.int64)
 
 
@@ -78,6 +79,16 @@ class Join:
     def counts(self) -> dict[str, int]:
         return dict(zip(kernel.COUNT_NAMES, self._tally.tolist(), strict=False))
 
+    def labels(self) -> Floats:
+        """Those that are held, among stale ones."""
+        return self._log.labels[: self._tally[kernel.LENGTH]]
+
+    def repeats(self, ids: Ints, times: Ints) -> Any:
+        """Which of these events would be duplicates of earlier steps' events."""
+        out = np.empty(len(ids), bool)
+        kernel.find_repeats(self._log, self._index, self._rules, self._tally, ids, times, out)
+        return out
+
     def are_pending(self, numbers: Ints) -> Any:
         """Which of these rounds are still open."""
         log, length = self._log, self._tally[kernel.LENGTH]
@@ -116,7 +127,7 @@ class Join:
         if arrivals:
             if len(refused := _REFUSED[kinds].nonzero()[0]):
                 dead = arrivals.letters(start + refused)
-            if len(early := ((kinds == kernel.LABEL) & (numbers >= 0)).nonzero()[0]):
+            if len(early := (_LABELS[kinds] & (numbers >= 0)).nonzero()[0]):
                 released = reports[:, 0] == kernel.RELEASED
                 fresh = released & (reports[:, 1] >= numbers[early[0]])  # Most early labels tie with their event.
                 early, reports = early[~np.isin(numbers[early], reports[fresh, 1])], reports[~fresh]

@@ -3,40 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_128_digest
 
-from olo_stream.errors import BadRecord
-from olo_stream.features.decode import JsonDecoder, decode_record
-from olo_stream.features.encode import MAX_NAME_LENGTH, Encoder
+from olo_stream.features.decode import decode_record
+from olo_stream.features.encode import MAX_NAME_LENGTH
 from olo_stream.features.fields import Fields
-from olo_stream.features.roles import Role, Roles
-from olo_stream.features.rows import Rows
-from olo_stream.features.times import times_ms
-from olo_stream.features.values import as_name, flatten, is_missing, quoted
+from olo_stream.features.names import Names
+from olo_stream.features.rows import Rows, starts_of
+from olo_stream.features.values import flatten, quoted
 from olo_stream.kernels import join
 from olo_stream.kernels.clock import NO_TIME
 from olo_stream.kernels.rows import Floats, Ints
 from olo_stream.settings import Settings
 
+from .identify import Identifier, Transcode
 from .records import Batch
 from .tasks import Task
-
-MAX_ID_BYTES = 4096
-
-
-def roles_of(settings: Settings) -> Roles:
-    events, reserved = settings.events, tuple(settings.reserved_fields.values())
-    return Roles(events.text, events.categorical, events.features, events.ignore, reserved)
-
-
-def decoder_for(encoder: Encoder) -> JsonDecoder:
-    return JsonDecoder(lambda name: encoder.field(name)[0] in (Role.FEATURE, Role.IGNORED))
 
 
 @dataclass
@@ -47,11 +34,14 @@ class Parsed:
     times: Ints
     labels: Floats
     faults: dict[int, str]
+    outcomes: list[bytes] | None  # For the labels that are more than a number.
     # Events only:
     ids: list[Any]
     keys: list[bytes]
     rows: Rows | None = None
     baselines: Floats | None = None
+    owners: Floats | None = None
+    series: Floats | None = None
     plain: list[bytes] | None = None  # Features for foreign models, as MessagePack.
 
     def __len__(self) -> int:
@@ -63,32 +53,27 @@ class Parsed:
         return 300 * len(self) + sum(map(len, filter(None, self.batch.values))) + (self.rows.nbytes if self.rows else 0)
 
 
-class Parser:
-    def __init__(self, settings: Settings, task: Task, expects_labels: bool, keeps_plain: bool) -> None:
-        self._settings, self._task = settings, task
-        self._expects_labels, self.keeps_plain = expects_labels, keeps_plain
-        self.baseline = settings.regret.baseline
-        self.encoder = Encoder(roles_of(settings))
-        self._event_decoder, self._label_decoder = decoder_for(self.encoder), decoder_for(self.encoder)
+class Parser(Identifier):
+    def __init__(self, settings: Settings, task: Task, expects_labels: bool, transcode: Transcode | None) -> None:
+        super().__init__(settings, expects_labels, transcode)
+        self._task, self.keeps_plain, self.baseline = task, False, settings.regret.baseline
+        self.owners = Names(f"value of {settings.model.per!r}", settings.limits.keys, "limits.keys")
         self._names: set[str] = set()
 
     def parse(self, batch: Batch) -> Parsed:
-        holds_labels, events = batch.input.holds_labels, self._settings.events
-        decoder = self._label_decoder if holds_labels else self._event_decoder
-        fields = decoder.decode(batch.values) if batch.fields is None else batch.fields
-        faults = fields.faults
-        ids, keys = self._ids(batch, fields)
-        times = batch.stamps.copy()
-        if events.time:
-            written = times_ms(fields.get(events.time), events.date_order, faults)
-            np.copyto(times, written, where=written != NO_TIME)
-        rows = None
+        if batch.marks is not None:
+            return self._parse_routed(batch, batch.marks)
+        holds_labels, settings, fields = batch.input.holds_labels, self._settings, self.decode(batch)
+        ids, keys, hashes, times = self.identify(batch, fields)
+        faults, rows, owners, series = fields.faults, None, None, None
         if not holds_labels:
-            rows = self.encoder.encode(fields)
+            rows = self._task.read_rows(fields, self.encoder)
             self._admit_names(fields)
+            owners = self.codes(fields, settings.model.per, self.owners.code) if settings.model.per else None
+            series = self.codes(fields, settings.events.series) if settings.ahead or settings.events.lags else None
 
         label_faults: dict[int, str] = {}
-        labels = self._task.labels(fields.get(self._settings.labels.field), label_faults, faults)
+        labels, outcomes = self._task.read_labels(fields, rows, label_faults)
         kinds = np.full(len(fields), join.LABEL if holds_labels else join.EVENT, np.uint8)
         if holds_labels:
             faults |= label_faults
@@ -97,48 +82,36 @@ class Parser:
             kinds[list(label_faults)] = join.EVENT_WITH_BAD_LABEL
         if faults:
             kinds[list(faults)], times[list(faults)] = join.BAD_LABEL if holds_labels else join.BAD_EVENT, NO_TIME
-        hashes = np.frombuffer(b"".join(map(xxh3_128_digest, keys)), "<i8").reshape(-1, 2)
-        parsed = Parsed(batch, kinds, hashes, times, labels, label_faults | faults, ids, keys, rows)
+        parsed = Parsed(batch, kinds, hashes, times, labels, label_faults | faults, outcomes, ids, keys, rows)
+        parsed.owners, parsed.series = owners, series
         if not holds_labels and self.baseline:
             parsed.baselines = np.fromiter(map(self._task.baseline, fields.get(self.baseline)), np.float64)
         if not holds_labels and self.keeps_plain:
-            parsed.plain = list(map(msgspec.msgpack.encode, self.encoder.plain(fields)))
+            parsed.plain = list(map(msgspec.msgpack.encode, self._task.read_plain(fields, self.encoder)))
         return parsed
 
-    def _ids(self, batch: Batch, fields: Fields) -> tuple[list[Any], list[bytes]]:
-        """Each id as it was spelt, and the bytes that identify it."""
-        ids = fields.get(self._settings.events.id)
-        types = set(map(type, ids))
-        if types == {str} or types == {int}:
-            keys = list(map(str.encode, ids if types == {str} else map(str, ids)))
-            if all(keys) and max(map(len, keys)) <= MAX_ID_BYTES:
-                return ids, keys
-        keys = []
-        for row, given in enumerate(ids):
-            try:
-                ids[row] = given if type(given) is str and given else self._id(batch, row, given)
-                key = as_name(ids[row]).encode()
-                if len(key) > MAX_ID_BYTES:
-                    raise BadRecord(f"the id is longer than {MAX_ID_BYTES:,} bytes")
-            except BadRecord as fault:
-                fields.faults.setdefault(row, str(fault))
-                key = b""
-            keys.append(key)
-        return ids, keys
+    def _parse_routed(self, batch: Batch, marks: Ints) -> Parsed:
+        """Stubs, which have no value, stand for other shards' events or only carry the time."""
+        kinds, count = marks[:, 0].astype(np.uint8), len(marks)
+        own = np.flatnonzero((kinds == join.EVENT) | (kinds == join.GUEST_LABEL))
+        part = self.parse(batch.take(own))
 
-    def _id(self, batch: Batch, row: int, given: Any) -> Any:
-        if not is_missing(given):
-            if type(given) not in (int, float) or abs(given) == float("inf"):
-                raise BadRecord(f"the id {quoted(given)} is neither a string nor a number")
-            return given
-        if self._expects_labels and batch.keys and (key := batch.keys[row]):
-            try:
-                return key.decode()
-            except UnicodeDecodeError:
-                return key.hex()
-        if batch.input.holds_labels:
-            raise BadRecord(f"the label has no {self._settings.events.id!r} field")
-        return f"{batch.input.partition}:{batch.offsets[row]}"
+        def spread(values: Any, others: Any = 0.0) -> Any:
+            if values is None or len(own) == count:
+                return values
+            whole = np.full(count, others, object if isinstance(values, list) else values.dtype)
+            whole[own] = np.fromiter(values, object, len(own)) if isinstance(values, list) else values
+            return whole.tolist() if isinstance(values, list) else whole
+
+        is_guest = kinds[own] == join.GUEST_LABEL  # If it is bad, its own shard says so.
+        kinds[own] = np.where(is_guest, np.where(part.kinds == join.LABEL, join.GUEST_LABEL, join.TICK), part.kinds)
+        hashes, times = marks[:, 1:].copy(), batch.stamps.copy()
+        hashes[own], times[own] = part.hashes, part.times
+        faults = {int(own[row]): fault for row, fault in part.faults.items()}
+        lists = {name: spread(getattr(part, name), b"") for name in ("outcomes", "ids", "keys", "plain")}
+        columns = {name: spread(getattr(part, name), np.nan) for name in ("labels", "baselines", "owners", "series")}
+        rows = None if part.rows is None else replace(part.rows, starts=starts_of(spread(np.diff(part.rows.starts), 0)))
+        return Parsed(batch, kinds, hashes, times, faults=faults, rows=rows, **lists, **columns)
 
     def _refuse_missing_labels(self, batch: Batch, labels: Floats, faults: dict[int, str]) -> None:
         """With a default, a null label withdraws. A record that lacks the field altogether is a mistake."""
@@ -148,8 +121,11 @@ class Parser:
                 continue
             if np.isnan(self._task.default):
                 faults[row] = f"the label's {field!r} is missing"
-            elif batch.fields is None and field not in flatten(decode_record(batch.values[row])):
+            elif batch.fields is None and field not in flatten(decode_record(self._as_json(batch.values[row]))):
                 faults[row] = f"the label has no {field!r} field"
+
+    def _as_json(self, value: bytes | None) -> bytes | None:
+        return self._transcode(value) if self._transcode else value
 
     def _admit_names(self, fields: Fields) -> None:
         """Refuses events that bring new feature names once there are too many, as happens with ids used as names."""
@@ -173,7 +149,8 @@ class Parser:
                 new -= brought
 
     def state(self) -> dict[str, Any]:
-        return {"names": sorted(self._names)}
+        return {"names": sorted(self._names), "owners": self.owners.state()}
 
     def load(self, state: Mapping[str, Any]) -> None:
         self._names = set(state["names"])
+        self.owners.load(state["owners"])

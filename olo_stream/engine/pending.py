@@ -15,7 +15,10 @@ import msgspec
 import numpy as np
 
 from olo_stream.features.rows import PackedRows, Rows
-from olo_stream.kernels.rows import Floats, Ints
+from olo_stream.kernels.rows import Ints
+
+from . import decisions
+from .decisions import Decisions
 
 BLOCK_BYTES = 4 << 20
 SMALL_BYTES = 16 << 10
@@ -27,7 +30,7 @@ _NO_INTS = np.empty(0, np.int64)
 class Rounds:
     numbers: Ints
     rows: Rows | PackedRows
-    predictions: dict[str, Floats]
+    predictions: dict[str, Decisions]
     plain: list[bytes] | None = None  # Features for foreign models; b"" for a round from before there was one.
 
     def __len__(self) -> int:
@@ -46,9 +49,12 @@ class Rounds:
     def concat(parts: Sequence[Rounds]) -> Rounds:
         if len(parts) == 1:
             return parts[0]
+        kinds = {name: each for part in parts for name, each in part.predictions.items()}
         predictions = {
-            name: np.concatenate([p.predictions.get(name, np.full(len(p), np.nan)) for p in parts])
-            for name in dict.fromkeys(name for part in parts for name in part.predictions)
+            name: decisions.concat(
+                [p.predictions[name] if name in p.predictions else decisions.blank(like, len(p)) for p in parts]
+            )
+            for name, like in kinds.items()
         }
         plain = None
         if any(part.plain for part in parts):
@@ -78,7 +84,8 @@ class _Block:
         if self._plain is None and self.rounds.plain is not None:
             self._plain = np.frombuffer(msgspec.msgpack.encode(self.rounds.plain), np.uint8)
         state = {"numbers": self.rounds.numbers, "rows": self.packed().state(), "plain": self._plain}
-        return {**state, "predictions": self.rounds.predictions, "closed": self.closed}
+        predictions = {name: decisions.stored(each) for name, each in self.rounds.predictions.items()}
+        return {**state, "predictions": predictions, "closed": self.closed}
 
 
 class Pending:
@@ -155,6 +162,7 @@ class Pending:
     def load(self, state: Iterable[dict[str, Any]]) -> None:
         for stored in state:
             plain = None if stored["plain"] is None else msgspec.msgpack.decode(stored["plain"].data)
-            block = _Block(Rounds(stored["numbers"], PackedRows(**stored["rows"]), stored["predictions"], plain))
+            predictions = {name: decisions.restored(each) for name, each in stored["predictions"].items()}
+            block = _Block(Rounds(stored["numbers"], PackedRows(**stored["rows"]), predictions, plain))
             block.closed = stored["closed"]
             self._blocks.append(block)

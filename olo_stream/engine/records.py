@@ -5,9 +5,11 @@ from __future__ import annotations
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from olo_stream.features.fields import Fields
 from olo_stream.kernels.rows import Ints
@@ -36,13 +38,29 @@ class Batch:
     keys: Sequence[bytes | None] | None = None
     fields: Fields | None = None  # The records already decoded; otherwise `values` are JSON.
     ranks: Ints | None = None  # What to merge by, where that is not time.
+    marks: Ints | None = (
+        None  # From a router: a kind of record in the join (EVENT for an ordinary one), and an id's hash.
+    )
 
     def cut(self, start: int, stop: int) -> Batch:
         """Some of the records, which must not be decoded yet."""
         part = slice(start, stop)
-        return Batch(
-            self.input, self.offsets[part], self.stamps[part], self.values[part], self.keys and self.keys[part]
+        keys, marks = self.keys and self.keys[part], None if self.marks is None else self.marks[part]
+        return Batch(self.input, self.offsets[part], self.stamps[part], self.values[part], keys, marks=marks)
+
+    @staticmethod
+    def joined(parts: Sequence[Batch]) -> Batch:
+        """Of routed batches."""
+        offsets, stamps, marks = (
+            np.concatenate([getattr(p, name) for p in parts]) for name in ("offsets", "stamps", "marks")
         )
+        values, keys = (list(chain.from_iterable(getattr(p, name) for p in parts)) for name in ("values", "keys"))
+        return Batch(parts[0].input, offsets, stamps, values, keys, marks=marks)
+
+    def take(self, rows: Ints) -> Batch:
+        """The same, for records that are not next to each other. It leaves out any marks."""
+        values, keys = (each and list(map(each.__getitem__, rows.tolist())) for each in (self.values, self.keys))
+        return Batch(self.input, self.offsets[rows], self.stamps[rows], values or [], keys)
 
     def letter(self, row: int, reason: str) -> DeadLetter:
         return DeadLetter(self.input.topic, self.input.partition, int(self.offsets[row]), reason, self.values[row])
@@ -91,5 +109,7 @@ class Outputs:
     journal: JournalEntry | None = None  # None if the step changed nothing.
     prediction_keys: list[bytes] = field(default_factory=list)
     predictions: list[bytes] = field(default_factory=list)
+    request_keys: list[bytes] = field(default_factory=list)
+    requests: list[bytes] = field(default_factory=list)
     dead: list[DeadLetter] = field(default_factory=list)
     scored: list[Scored] = field(default_factory=list)

@@ -59,6 +59,19 @@ class Fields:
                 values[row] = record[name]
         return values
 
+    def under(self, name: str) -> dict[int, dict[str, Any]]:
+        """The fields that are nested in this one, without its name, for each record that has any."""
+        prefix, found = name + ".", dict[int, dict[str, Any]]()
+        for each in (*self.columns, *self.matrix_names):
+            if each.startswith(prefix):
+                for row, value in enumerate(self.get(each)):
+                    if value is not None and value == value:
+                        found.setdefault(row, {})[each[len(prefix) :]] = value
+        for row, record in self.loose.items():
+            if own := {n[len(prefix) :]: v for n, v in record.items() if n.startswith(prefix) and v is not None}:
+                found.setdefault(row, {}).update(own)
+        return found
+
     def pop(self, name: str) -> list[Any]:
         """Takes out a field that is not in the matrix."""
         values = self.get(name)
@@ -66,6 +79,13 @@ class Fields:
         for record in self.loose.values():
             record.pop(name, None)
         return values
+
+    def pop_whole(self, name: str) -> list[Any]:
+        """The same, with the fields that are nested in it as a dict."""
+        values, nested = self.pop(name), self.under(name)
+        for each in {each for record in nested.values() for each in record}:
+            self.pop(f"{name}.{each}")
+        return [nested.get(row, value) for row, value in enumerate(values)] if nested else values
 
     def records(self) -> list[dict[str, Any]]:
         """Each record as a flat dict, less its absent fields."""

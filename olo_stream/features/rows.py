@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from olo_stream.kernels import rows as kernels
 from olo_stream.kernels.rows import Floats, Ints
 
 
-def starts_of(lengths: Ints | Sequence[int]) -> Ints:
+def starts_of(lengths: NDArray[Any] | Sequence[int]) -> Ints:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
@@ -68,6 +69,67 @@ class Rows:
     def take(self, which: Ints) -> Rows:
         starts, entries = select(self.starts, which)
         return Rows(starts, self.keys[entries], self.values[entries])
+
+    def __getitem__(self, which: Ints) -> Rows:
+        return self.take(which)
+
+    @property
+    def block(self) -> tuple[Ints, Ints, Floats]:
+        return self.starts, self.keys, self.values
+
+    @property
+    def owners(self) -> Ints:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    @staticmethod
+    def of(records: Sequence[Mapping[int, float]]) -> Rows:
+        keys = np.fromiter(chain.from_iterable(records), np.int64)
+        values = np.fromiter(chain.from_iterable(record.values() for record in records), np.float64)
+        return Rows(starts_of(list(map(len, records))), keys, values)
+
+    def with_values(self, values: Floats) -> Rows:
+        return Rows(self.starts, self.keys, values)
+
+    def where(self, kept: NDArray[np.bool_]) -> Rows:
+        """Only these entries."""
+        return Rows(starts_of(kept)[self.starts], self.keys[kept], self.values[kept])
+
+    def sums(self, terms: Floats) -> Floats:
+        """Adds up a term for each entry, by row."""
+        return np.bincount(self.owners, terms, len(self)).astype(np.float64)
+
+    def look_up(self, other: Rows, absent: float) -> Floats:
+        """For each entry of `other`, the value that its key has in the same row here."""
+        out = np.full(len(other.keys), absent)
+        kernels.look_up(*self.block, other.starts, other.keys, out)
+        return out
+
+    def largest(self) -> Ints:
+        """Each row's key with the largest value, the first if several tie; 0 for an empty row."""
+        out = np.zeros(len(self), np.int64)
+        kernels.largest(*self.block, out)
+        return out
+
+    def beside(self, matrix: Floats, keys: Ints) -> Rows:
+        """With further features: a column of `matrix` for each key, where NaN is missing."""
+        order, room = keys.argsort(), len(self.keys) + matrix.size
+        starts, new_keys, values = np.empty_like(self.starts), np.empty(room, np.int64), np.empty(room)
+        kernels.assemble(matrix, order, keys[order], self.owners, self.keys, self.values, starts, new_keys, values)
+        return Rows(starts, new_keys[: starts[-1]], values[: starts[-1]])
+
+    def followed_by(self, tails: Rows) -> Rows:
+        """Each row with the same row of `tails` after it, whatever their keys."""
+        starts, entries = select(
+            join_starts([self.starts, tails.starts]), np.arange(2 * len(self)).reshape(2, -1).T.ravel()
+        )
+        both = np.concatenate([self.keys, tails.keys]), np.concatenate([self.values, tails.values])
+        return Rows(starts[::2].copy(), both[0][entries], both[1][entries])
+
+    def dicts(self, names: Mapping[int, Any]) -> list[dict[Any, float]]:
+        """Each row by name."""
+        keys, values = list(map(names.__getitem__, self.keys.tolist())), self.values.tolist()
+        return [dict(zip(keys[a:b], values[a:b], strict=True)) for a, b in pairwise(self.starts.tolist())]
 
     def pack(self) -> PackedRows:
         values = self.values if self.values.base is None else self.values.copy()  # A view would pin its whole base.

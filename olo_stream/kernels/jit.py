@@ -1,13 +1,17 @@
 """The one way in which kernels are compiled and cached.
 
-numba's own cache misses a change to a callee in another file, so ours lives in a folder named after a digest of
-every kernel's source. The folder is the user's, which also serves a read-only install.
+numba's own cache misses a change to a callee in another file, so each file's kernels are cached in a folder named after
+a digest of that file and of all that it imports. The folder is the user's, which also serves a read-only install.
+
+Kernels do without `:=`, which numba cannot type in a condition.
 """
 
 import hashlib
 import logging
 import os
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,9 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def _cache_folder() -> Path | None:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    root = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(root, "olo-stream", f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}")
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "olo-stream")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -30,10 +32,29 @@ def _cache_folder() -> Path | None:
 
 
 CACHE = _cache_folder()
+_DIRECT: dict[Any, Any] = {}
+
+
+@cache
+def _digest(path: Path) -> str:
+    """Kernels import each other only as `from .module import name`."""
+    source = path.read_text("utf-8")
+    imports = re.findall(r"^from (\.+)([\w.]+) import", source, re.MULTILINE)
+    files = [path.parents[len(dots) - 1] / f"{module.replace('.', '/')}.py" for dots, module in imports]
+    return hashlib.sha256("".join([source, *map(_digest, files)]).encode()).hexdigest()[:16]
+
+
+def _folder_of(function: Callable[..., Any]) -> Path | None:
+    return CACHE and CACHE / _digest(Path(function.__code__.co_filename))
+
+
+def is_cached(function: Any) -> bool:
+    folder = _folder_of(function.py_func)
+    return bool(folder and any(folder.rglob(f"*.{function.__name__}-*.nbc")))
 
 
 def _compile(function: F, **options: Any) -> F:
-    theirs, config.CACHE_DIR = config.CACHE_DIR, str(CACHE)  # Read once, on decoration; others' kernels keep theirs.
+    theirs, config.CACHE_DIR = config.CACHE_DIR, str(_folder_of(function))  # Read once; others' kernels keep theirs.
     try:
         # nogil: a Kafka client's heartbeats and the regret solver run beside the kernels.
         jit = numba.njit(cache=CACHE is not None, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
@@ -59,9 +80,11 @@ def helper(function: F) -> F:
 
 def direct(function: F, *example: Any) -> F:
     """A kernel for arguments typed exactly like these. It skips numba's checks, which cost as much as a round."""
-    return function.compile(tuple(map(numba.typeof, example)))  # type: ignore[attr-defined]
+    if function not in _DIRECT:
+        _DIRECT[function] = function.compile(tuple(map(numba.typeof, example)))  # type: ignore[attr-defined]
+    return _DIRECT[function]
 
 
 def template(function: F) -> F:
-    """A function that takes kernels as arguments. It is expanded in its caller, which can then be cached."""
+    """A function that takes kernels as arguments, or returns a view. It is expanded in its caller."""
     return numba.njit(inline="always")(function)

@@ -14,11 +14,16 @@ from .clock import NO_TIME
 from .jit import helper, lean
 from .rows import Floats, Ints
 
-# Kinds of record.
-EVENT, EVENT_WITH_BAD_LABEL, LABEL, BAD_EVENT, BAD_LABEL, TICK = range(6)
+# Kinds of record. An OWN_LABEL is one that a feed makes for itself. The next two come only where shards go by key: an
+# event that another shard serves, and a label that another shard answers for if it finds no event.
+EVENT, EVENT_WITH_BAD_LABEL, LABEL, BAD_EVENT, BAD_LABEL, OWN_LABEL, EVENT_ELSEWHERE, GUEST_LABEL, TICK = range(9)
 
 # Statuses of an entry; the first four are live. A LATE label waits only for an event with its very timestamp.
-WAITING, HOLDING, EARLY, LATE, SCORED, EXPIRED, GONE = range(7)
+# A GUEST is an early guest label, which is not counted until its event turns out to be ours.
+WAITING, HOLDING, EARLY, LATE, SCORED, EXPIRED, GONE, ELSEWHERE, GUEST = range(9)
+
+# How several labels of one round combine. Under AT_ONCE the first is learned without waiting.
+AT_ONCE, FIRST, LAST, SUM = range(4)
 
 # What became of a label that is reported back.
 RELEASED, NO_EVENT, TOO_LATE, TOO_MANY_EARLY, ROUND_EVICTED = range(5)
@@ -48,6 +53,7 @@ class Log(NamedTuple):
 class Rules(NamedTuple):
     wait: int
     default: float  # NaN for none.
+    combine: int
     expects_labels: bool
     max_pending: int
     max_pending_features: int
@@ -171,29 +177,45 @@ def _open(log: Log, tally: Ints, records: Records, at: int, status: int) -> int:
 
 
 @helper
+def _combined(rules: Rules, old: float, new: float) -> float:
+    if math.isnan(new) or rules.combine == LAST:
+        return new
+    return old + new if rules.combine == SUM else old
+
+
+@helper
 def _attach(log: Log, rules: Rules, tally: Ints, out: Results, entry: int, label: float, origin: int) -> None:
     """Gives a label to a round that is within its wait."""
     status = log.statuses[entry]
     if status == SCORED:
         tally[DUPLICATE_LABELS] += 1
-    elif math.isnan(rules.default):
+    elif rules.combine == AT_ONCE:
         _close_round(log, tally, out, entry, JOINED, label)
     else:
         withdrawn = math.isnan(label)
         tally[DUPLICATE_LABELS] += (status == HOLDING) + withdrawn
         tally[HELD] += (not withdrawn) - (status == HOLDING)
         log.statuses[entry] = WAITING if withdrawn else HOLDING
-        log.labels[entry], log.origins[entry] = label, origin
+        log.labels[entry] = _combined(rules, log.labels[entry], label) if status == HOLDING else label
+        log.origins[entry] = origin
 
 
 @helper
 def _event(log: Log, rules: Rules, tally: Ints, records: Records, out: Results, at: int, old: int) -> int:
     """Returns the entry that now stands for the id. `old` is the one that did, or -1."""
-    early = old >= 0 and EARLY <= log.statuses[old] <= LATE
+    guest = old >= 0 and log.statuses[old] == GUEST
+    early = guest or (old >= 0 and EARLY <= log.statuses[old] <= LATE)
+    if records.kinds[at] == EVENT_ELSEWHERE:
+        if old >= 0 and not early and log.stamps[old] + rules.wait >= tally[CLOCK]:
+            return old
+        if early and not guest:  # The shard that has the event counts its label from here on.
+            _close_early(log, tally, out, old, RELEASED)
+            tally[LABELS] -= 1
+        return _open(log, tally, records, at, ELSEWHERE)
     bad_label = records.kinds[at] == EVENT_WITH_BAD_LABEL
     riding = not math.isnan(records.labels[at])
     tally[EVENTS] += 1
-    tally[LABELS] += riding + bad_label
+    tally[LABELS] += riding + bad_label + guest
     tally[DEAD_LABELS] += bad_label
     if old >= 0 and not early and log.stamps[old] + rules.wait >= tally[CLOCK]:
         tally[DUPLICATE_EVENTS] += 1
@@ -207,25 +229,41 @@ def _event(log: Log, rules: Rules, tally: Ints, records: Records, out: Results, 
     tally[PENDING_FEATURES] += records.sizes[at]
     if early:
         _attach(log, rules, tally, out, entry, log.labels[old], log.origins[old])
+    if early and not guest:
         _close_early(log, tally, out, old, RELEASED)
     if riding:
         _attach(log, rules, tally, out, entry, records.labels[at], records.origins[at])
     if early or riding:
         out.delays[at] = 0
-    elif not rules.expects_labels and (bad_label or math.isnan(rules.default)):
+    elif not rules.expects_labels and (bad_label or rules.combine == AT_ONCE):
         _close_round(log, tally, out, entry, N_EXPIRED, math.nan)
     return entry
 
 
 @helper
 def _label(log: Log, rules: Rules, tally: Ints, records: Records, out: Results, at: int, old: int) -> int:
+    label, status = records.labels[at], EARLY
+    if old >= 0 and log.statuses[old] == ELSEWHERE:
+        return old
+    if old >= 0 and log.statuses[old] == GUEST:
+        log.labels[old] = log.labels[old] if rules.combine == AT_ONCE else _combined(rules, log.labels[old], label)
+        log.statuses[old] = GONE if math.isnan(log.labels[old]) else GUEST
+        return old
+    if old < 0 and records.kinds[at] == GUEST_LABEL:
+        entry = _open(log, tally, records, at, GONE if math.isnan(label) else GUEST)
+        log.labels[entry], log.origins[entry] = label, records.origins[at]
+        return entry
+    if records.kinds[at] == OWN_LABEL and (old < 0 or log.statuses[old] != WAITING):
+        return old
+    if records.kinds[at] == OWN_LABEL and math.isnan(label):
+        _close_round(log, tally, out, old, N_EXPIRED, math.nan)
+        return old
     tally[LABELS] += 1
-    status = EARLY
     if old >= 0 and EARLY <= log.statuses[old] <= LATE:
         tally[DUPLICATE_LABELS] += 1
-        if math.isnan(rules.default):
+        if rules.combine == AT_ONCE:
             return old
-        status = int(log.statuses[old])
+        label, status = _combined(rules, log.labels[old], label), int(log.statuses[old])
         _close_early(log, tally, out, old, RELEASED)
     elif old >= 0 and log.stamps[old] + rules.wait < tally[CLOCK]:
         status = LATE
@@ -235,13 +273,13 @@ def _label(log: Log, rules: Rules, tally: Ints, records: Records, out: Results, 
             return old
         if log.statuses[old] == WAITING:
             out.delays[at] = tally[CLOCK] - log.stamps[old]
-        _attach(log, rules, tally, out, old, records.labels[at], records.origins[at])
+        _attach(log, rules, tally, out, old, label, records.origins[at])
         return old
-    if math.isnan(records.labels[at]):
+    if math.isnan(label):
         tally[DUPLICATE_LABELS] += 1
         return old
     entry = _open(log, tally, records, at, status)
-    log.labels[entry], log.origins[entry] = records.labels[at], records.origins[at]
+    log.labels[entry], log.origins[entry] = label, records.origins[at]
     out.numbers[at] = log.numbers[entry]
     tally[N_EARLY] += 1
     return entry
@@ -253,7 +291,19 @@ def _is_known(log: Log, rules: Rules, tally: Ints, entry: int) -> bool:
     if log.statuses[entry] <= LATE:
         return True
     recent = log.numbers[entry] >= tally[NUMBERED] - rules.remembered
-    return log.statuses[entry] != GONE and recent and log.stamps[entry] + 2 * rules.wait >= tally[CLOCK]
+    waits = 1 if log.statuses[entry] == GUEST else 2
+    recent |= log.statuses[entry] == ELSEWHERE and log.numbers[entry] >= tally[NUMBERED] - rules.max_pending
+    return log.statuses[entry] != GONE and recent and log.stamps[entry] + waits * rules.wait >= tally[CLOCK]
+
+
+@lean
+def find_repeats(
+    log: Log, index: NDArray[np.int32], rules: Rules, tally: Ints, ids: Ints, times: Ints, out: NDArray[np.bool_]
+) -> None:
+    """Which of these events would be duplicates of ones that the log already holds."""
+    for at in range(len(out)):
+        old = index[_place(index, log.ids, ids[at, 0], ids[at, 1])]
+        out[at] = old >= 0 and _is_known(log, rules, tally, old) and log.stamps[old] + rules.wait >= times[at]
 
 
 @lean
@@ -289,7 +339,7 @@ def advance(
         elif kind != TICK:
             place = _place(index, log.ids, records.ids[at, 0], records.ids[at, 1])
             old = index[place] if index[place] >= 0 and _is_known(log, rules, tally, index[place]) else -1
-            if kind == LABEL:
+            if kind in (LABEL, OWN_LABEL, GUEST_LABEL):
                 entry = _label(log, rules, tally, records, out, at, old)
             else:
                 entry = _event(log, rules, tally, records, out, at, old)

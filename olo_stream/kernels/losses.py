@@ -5,7 +5,8 @@ import math
 from .jit import helper, lean
 from .rows import Floats
 
-LOG, SQUARED, HINGE, ABSOLUTE, PINBALL = range(5)
+LOG, SQUARED, HINGE, ABSOLUTE, PINBALL, LINEAR = range(6)
+ZERO_ONE, WEALTH = range(6, 8)  # Only the mixers of experts know these.
 
 
 @helper
@@ -27,6 +28,8 @@ def _kink(loss: int, level: float, y: float) -> tuple[float, float, float]:
 @helper
 def terms(loss: int, level: float, z: float, y: float, blur: float) -> tuple[float, float, float]:
     """Value, slope and curvature. A kink is rounded off over a width `blur`; at 0, the slope is a subgradient."""
+    if loss == LINEAR:
+        return z, 1.0, 0.0
     if loss == SQUARED:
         return (z - y) ** 2, 2 * (z - y), 2.0
     if loss == LOG:

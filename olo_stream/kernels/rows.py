@@ -59,7 +59,7 @@ def assemble(
 
 
 @helper
-def _scramble(state: np.uint64) -> int:
+def scramble(state: np.uint64) -> int:
     state = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return np.int64(state >> np.uint64(64 - HASH_BITS))  # type: ignore[return-value]
 
@@ -81,7 +81,7 @@ def tokenise(
                 if kind != LETTER or at == stop or classes[points[at]] != LETTER:
                     break
             if kind != SPACE:
-                keys[end] = TOKEN | _scramble(state)
+                keys[end] = TOKEN | scramble(state)
                 end += 1
         end = _sort(keys, values, first, end)
         counts[text] = end - first
@@ -99,11 +99,33 @@ def spans(starts: Ints, rows: Ints, new_starts: Ints, entries: Ints) -> None:
             entries[entry] = entry + shift
 
 
+@lean
+def look_up(starts: Ints, keys: Ints, values: Floats, other_starts: Ints, other_keys: Ints, out: Floats) -> None:
+    """Each search goes on from the last find, so rows that list their keys in the same order take one pass."""
+    for row in range(len(starts) - 1):
+        first, length, at = starts[row], starts[row + 1] - starts[row], 0
+        for entry in range(other_starts[row], other_starts[row + 1]):
+            for _ in range(length):
+                found, at = first + at, at + 1 if at + 1 < length else 0
+                if keys[found] == other_keys[entry]:
+                    out[entry] = values[found]
+                    break
+
+
+@lean
+def largest(starts: Ints, keys: Ints, values: Floats, out: Ints) -> None:
+    for row in range(len(out)):
+        top = -np.inf
+        for entry in range(starts[row], starts[row + 1]):
+            if values[entry] > top:
+                top, out[row] = values[entry], keys[entry]
+
+
 @helper
 def probe(index: NDArray[np.int32], known: Ints, key: int) -> int:
     """The place of `key` in an open-addressed `index` of positions in `known`, or the free place (-1) for it."""
     mask = len(index) - 1
-    place = _scramble(np.uint64(key)) >> 28 & mask  # Keys of shared buckets are consecutive, and would pile up.
+    place = scramble(np.uint64(key)) >> 28 & mask  # Keys of shared buckets are consecutive, and would pile up.
     while index[place] >= 0 and known[index[place]] != key:
         place = (place + 1) & mask
     return place

@@ -1,7 +1,7 @@
-"""What every linear learner shares: a table with a row for each feature, and the loop over a block of rounds.
+"""What every learner shares: a table with a row for each feature, and the loop over a block of rounds.
 
 A learner's state is `(index, known, table, shared, scratch)`. `known` holds each row's key and `index` finds it.
-`shared` holds the learner's parameters and its sums, after the count of rows in use. `scratch` is working space.
+`shared` holds the learner's parameters and its sums, after a short header. `scratch` is working space.
 """
 
 from collections.abc import Callable
@@ -10,14 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import helper, lean, template
-from .rows import KIND_MASK, NUMBER, Floats, Ints, probe
+from .rows import DERIVED, KIND_MASK, NUMBER, Floats, Ints, probe, scramble
 
 State = tuple[NDArray[np.int32], Ints, Floats, Floats, Floats]
 Block = tuple[Ints, Ints, Floats]
+Play = tuple[Ints, Floats, Floats, Block, Block]  # The plan; labels and weights (or none); the asked and scored rows.
 
 INTERCEPT, UNSEEN, FIRST_SLOT = range(3)  # UNSEEN is never updated: it is what a new feature starts as.
-USED = 0
-OWN_SLOTS = 1 << 18  # Features past this many share buckets, which caps memory.
+# The header: rows in use; the count past which features share buckets, which caps memory; up to two figures that
+# describe the last prediction. A learner's own entries start at HEADER.
+USED, CAP, DETAILS, HEADER = 0, 1, 2, 4
+OWN_SLOTS = 1 << 18
 SPARE_FOR_NUMBERS = 1 << 16  # Numbers have scales of their own, and should not share because words are many.
 BUCKETS = 1 << 15
 SLOTS_PER_ENTRY = 2
@@ -27,7 +30,7 @@ SLOTS_PER_ENTRY = 2
 def slot_of(state: State, key: int, create: bool) -> int:
     index, known, table, shared, _ = state
     place = probe(index, known, key)
-    if index[place] < 0 and shared[USED] >= OWN_SLOTS + SPARE_FOR_NUMBERS * (key & KIND_MASK == NUMBER):
+    if index[place] < 0 and shared[USED] >= shared[CAP] + SPARE_FOR_NUMBERS * (key & KIND_MASK == NUMBER):
         key &= KIND_MASK | (BUCKETS - 1)
         place = probe(index, known, key)
     if index[place] < 0:
@@ -53,15 +56,22 @@ def reindex(index: NDArray[np.int32], known: Ints, used: int) -> None:
         index[probe(index, known, known[slot])] = slot
 
 
+@helper
+def cross(first: int, second: int) -> int:
+    """The key of a pair of keys."""
+    return DERIVED | scramble(np.uint64(first) * np.uint64(0xD6E8FEB86659FD93) + np.uint64(second))
+
+
 @template
 def walk(
-    step: Callable[[State, Ints, Floats, float], float], state: State, plan: Ints, labels: Floats,
-    asked: Block, scored: Block, start: int, out: Floats,
-) -> int:  # fmt: skip
-    """Plays `plan` in order from `start`: predicts row i of `asked` for i >= 0, and learns row ~i of `scored`.
+    step: Callable[[State, Ints, Floats, float, float], float], state: State, play: Play, start: int, out: Floats
+) -> int:
+    """Plays the plan in order from `start`: predicts row i of `asked` for i >= 0, and learns row ~i of `scored`.
 
-    Returns where it stopped, which is early if the table must grow.
+    `step(state, keys, values, y, weight)` returns the prediction for a row, and then learns `y` unless it is NaN.
+    `out` gets a row of predictions, and one for each detail. Returns where it stopped: early, if the table must grow.
     """
+    plan, labels, weights, asked, scored = play
     for at in range(start, len(plan)):
         learning = plan[at] < 0
         starts, keys, values = scored if learning else asked
@@ -69,5 +79,9 @@ def walk(
         first, last = starts[row], starts[row + 1]
         if not has_room(state, last - first):
             return at
-        out[at] = step(state, keys[first:last], values[first:last], labels[row] if learning else np.nan)
+        weight = weights[row] if learning and len(weights) else 1.0
+        y = labels[row] if learning and weight else np.nan
+        out[0, at] = step(state, keys[first:last], values[first:last], y, weight)
+        for detail in range(1, len(out)):
+            out[detail, at] = state[3][DETAILS + detail - 1]
     return len(plan)

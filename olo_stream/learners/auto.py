@@ -1,27 +1,36 @@
 """The default learner."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any, Literal
 
 import numpy as np
 
-from olo_stream.kernels.auto import layout, mixture
-from olo_stream.kernels.rows import Floats
-from olo_stream.kernels.slots import INTERCEPT
-from olo_stream.losses import Loss
+from olo_stream.features.rows import Rows
+from olo_stream.kernels import slots
+from olo_stream.kernels.auto import layout, mixture, personal, quantile
+from olo_stream.kernels.rows import Floats, Ints
 
-from .base import KernelClassifier, KernelLearner, KernelRegressor
+from .base import KernelClassifier, KernelLearner, KernelRegressor, Share
+from .base.scalar import entries_at
+from .base.table import Table
+
+MAX_PERSONAL_WEIGHTS = 1 << 22
 
 
 class _Auto(KernelLearner):
     guarantee = "follows the best of ten members, steady or tracking; no bound against the comparator"
-    _step, _run = mixture.step, mixture.run
-    _scratch_columns = layout.SCRATCH
+    _module = mixture
+
+    @property
+    def _scratch_columns(self) -> int:
+        return layout.SCRATCH
 
     def _fresh(self) -> tuple[Floats, Floats]:
         table, shared = np.zeros((2, layout.COLUMNS)), np.zeros(layout.SHARED)
         table[:, layout.VARIANCES : layout.COUNT] = [*layout.PRIORS, layout.FULL_PRIOR]
         table[:, layout.PLACE] = -1
-        table[INTERCEPT, layout.PLACE], shared[layout.PLACES] = 0, 1
+        table[slots.INTERCEPT, layout.PLACE], shared[layout.PLACES] = 0, 1
         shared[layout.IS_BINARY], shared[layout.TRUST] = self.own_loss.name == "log", 0.5
         shared[layout.STEADY : layout.FORECASTS] = 1 / layout.MEMBERS
         shared[layout.COVARIANCE :] = layout.FULL_PRIOR * np.eye(layout.FULL_SIZE).ravel()
@@ -41,7 +50,7 @@ class AutoClassifier(_Auto, KernelClassifier):
     Parameters
     ----------
     text, categorical
-        Fields that hold free text, and fields whose numbers are names.
+        Fields that hold free text, and fields whose numbers are names. Every learner takes these.
 
     Examples
     --------
@@ -53,12 +62,11 @@ class AutoClassifier(_Auto, KernelClassifier):
     True
     """
 
-    def __init__(self, text: Sequence[str] | None = None, categorical: Sequence[str] | None = None) -> None:
-        super().__init__(Loss("log"), text, categorical)
+    loss: Literal["log"] = "log"
 
 
 class AutoRegressor(_Auto, KernelRegressor):
-    """`AutoClassifier` for squared loss. The target may be on any scale.
+    """`AutoClassifier` for a number on any scale. Under absolute or pinball loss it is `Quantile`.
 
     Examples
     --------
@@ -69,5 +77,78 @@ class AutoRegressor(_Auto, KernelRegressor):
     1006
     """
 
-    def __init__(self, text: Sequence[str] | None = None, categorical: Sequence[str] | None = None) -> None:
-        super().__init__(Loss("squared"), text, categorical)
+    loss: Literal["squared", "absolute", "pinball"] = "squared"
+    quantile: Share = 0.5
+    coverage: Share = 0.9
+
+    @property
+    def _kernel(self) -> ModuleType:
+        return mixture if self.loss == "squared" else quantile
+
+    @property
+    def details(self) -> tuple[str, ...]:
+        return () if self.loss == "squared" else ("low", "high")
+
+    def _fresh(self) -> tuple[Floats, Floats]:
+        table, shared = super()._fresh()
+        if self.loss == "squared":
+            return table, shared
+        shared, tail = np.pad(shared, (0, quantile.SHARED - len(shared))), (1 - self.coverage) / 2
+        shared[layout.SHARED :][:3] = tail, self.quantile if self.loss == "pinball" else 0.5, 1 - tail
+        return np.pad(table, ((0, 0), (0, quantile.COLUMNS - layout.COLUMNS))), shared
+
+
+class Quantile(AutoRegressor):
+    """Quantile regression, with an interval from `low` to `high` that holds a share `coverage` of the labels.
+
+    Each quantile is Auto's mean, plus its recent error times a linear model that AdaGrad learns on the pinball loss.
+
+    Koenker and Bassett (1978), Regression Quantiles.
+
+    Examples
+    --------
+    >>> model = Quantile(quantile=0.75)
+    >>> for i in range(5000):
+    ...     model.learn_one({}, i * 37 % 101)
+    >>> {name: round(value / 5) * 5 for name, value in model.describe_one({}).items()}
+    {'prediction': 75, 'low': 5, 'high': 95}
+    """
+
+    guarantee = "a quantile and an interval, on any scale; no bound against the comparator"
+    loss: Literal["pinball", "absolute"] = "pinball"
+
+
+class Personal:
+    """One Auto for all keys, with a small model for each key on top of it."""
+
+    def __init__(self, common: KernelLearner) -> None:
+        self.common, self.feasible_set = common, None
+        owners, others = np.zeros(personal.SHARED), np.zeros(slots.HEADER)
+        owners[slots.CAP], others[slots.CAP], owners[personal.PRIOR :] = np.inf, MAX_PERSONAL_WEIGHTS, (-1, -2)
+        self._owners = Table(np.zeros((2, personal.COLUMNS)), owners, 1)
+        self._others = Table(np.zeros((2, personal.CELL)), others, 1)
+
+    @staticmethod
+    def fits(learner: object) -> bool:
+        return isinstance(learner, _Auto) and not learner.details
+
+    def walk(
+        self, plan: Ints, labels: Floats, asked: Rows, scored: Rows, weights: Floats, codes: tuple[Floats, Floats]
+    ) -> Floats:
+        out, at, play = np.empty((1, len(plan))), 0, (plan, labels, weights, asked.block, scored.block)
+        tables = self.common._table, self._owners, self._others
+        self.common._forget_shortcuts()
+        while (at := personal.run(tables[0].arrays, tables[1].arrays, tables[2].arrays, play, codes, at, out)) < len(
+            plan
+        ):
+            for table, entries in zip(tables, (entries_at(play, at), 1, entries_at(play, at) + 1), strict=True):
+                table.make_room(entries)
+        return out
+
+    def state(self) -> dict[str, Any]:
+        return {"common": self.common.state(), "owners": self._owners.state(), "others": self._others.state()}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self.common.load(state["common"])
+        self._owners.load(state["owners"])
+        self._others.load(state["others"])

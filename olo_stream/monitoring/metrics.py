@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from olo_stream.regret.record import ALERTS, RegretRecord
-from olo_stream.runtime.worker import Status
+from olo_stream.runtime.status import Status
 
 from .server import Response, Server
 
@@ -25,6 +25,7 @@ _FIGURES = {
     "regret_high": "Proven upper limit on the regret.",
     "average_regret": "Regret per round.",
     "bound": "The most regret that the learner's theorem allows.",
+    "mistake_bound": "The most mistakes that the learner's theorem allows.",
     "delay_cost": "The part of the loss that late labels caused.",
     "label_coverage": "Share of finished events that got a label.",
     "lag": "Input records not yet processed.",
@@ -33,25 +34,31 @@ _FIGURES = {
 
 
 class _WorkerCollector(Collector):
-    def __init__(self, name: str, status: Status) -> None:
-        self._name, self._status = name, status
+    def __init__(self, name: str, status: Status, shard: int | None = None) -> None:
+        self._name, self._status, self._shard = name, status, shard
 
     def _family(
         self, name: str, summary: str, samples: dict[str, float | None], by: str = "", counter: bool = False
     ) -> Metric:
-        family = (CounterMetricFamily if counter else GaugeMetricFamily)(
-            f"olo_{name}", summary, labels=["name", by] if by else ["name"]
-        )
+        labels = {"name": self._name} | ({} if self._shard is None else {"shard": str(self._shard)})
+        kind = CounterMetricFamily if counter else GaugeMetricFamily
+        family = kind(f"olo_{name}", summary, labels=[*labels, *filter(None, [by])])
         for label, value in samples.items():
             if value is not None:
-                family.add_metric([self._name, label] if by else [self._name], value)
+                family.add_metric([*labels.values(), label] if by else [*labels.values()], value)
         return family
 
     def collect(self) -> Iterator[Metric]:
-        serving, record = self._status.phase == "serving", self._status.record
-        yield self._family("serving", "1 if this worker holds the shard.", {"": float(serving)})
-        if record and self._status.phase != "standby":
-            yield from self._of_record(record)
+        """Only the shards that it holds, so that the sum over all workers counts each once."""
+        phases = self._status.phases.copy()
+        yield self._family("serving", "Shards that this worker serves.", {"": list(phases.values()).count("serving")})
+        families: dict[str, Metric] = {}
+        for shard, record in sorted(self._status.records.copy().items()):
+            if phases.get(shard, "standby") != "standby":
+                for family in _WorkerCollector(self._name, self._status, shard)._of_record(record):
+                    if families.setdefault(family.name, family) is not family:
+                        families[family.name].samples += family.samples
+        yield from families.values()
 
     def _of_record(self, record: RegretRecord) -> Iterator[Metric]:
         counts: dict[str, float | None] = dict(record.counts)

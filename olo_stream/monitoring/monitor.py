@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from olo_stream.engine.records import Batch, Input
 from olo_stream.errors import BrokerError
 from olo_stream.regret.record import RegretRecord
+from olo_stream.regret.totals import total_of
 from olo_stream.runtime.ports import Broker
 
 from .page import Series, data_json, live_page
@@ -28,6 +29,7 @@ class Monitor:
         """With no `topics`, it follows every topic whose name ends in ".regret"."""
         self._topics = topics
         self._series: dict[str, Series] = {}
+        self._shards: dict[str, dict[int, RegretRecord]] = {}  # Each shard's last record, by topic.
         self._positions: dict[Input, int] = {}
         self._lock = threading.Lock()
 
@@ -52,7 +54,10 @@ class Monitor:
                 log.debug("%s holds something that is not a regret record", batch.input.topic)
                 continue
             with self._lock:
-                self._series.setdefault(batch.input.topic, Series()).add(record)
+                shards = self._shards.setdefault(batch.input.topic, {})
+                shards[record.shard] = record
+                current = [each for _, each in sorted(shards.items()) if each.epoch == record.epoch]
+                self._series.setdefault(batch.input.topic, Series()).add(total_of(current))
 
     def follow(self, connect: Callable[[], Broker], stop: threading.Event) -> None:
         while not stop.is_set():

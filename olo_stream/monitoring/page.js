@@ -83,6 +83,13 @@ const tile = (title, value, note) => card(title, "tile", make("b", {}, value), m
 const pill = (tone, text) => make("span", { class: `pill ${tone}` }, text);
 const table = (heads, rows) => make("table", {}, [heads, ...rows].map((row, i) => make("tr", {}, row.map((cell) => make(i ? "td" : "th", {}, cell)))));
 
+function scoreTile(metrics) {
+  const show = (name) => (["accuracy", "recall", "f1"].includes(name) ? percent : figure)(metrics[name]);
+  const [first, second] = ["accuracy", "rmse", "wealth", "reward", "mean_loss", "recall", "f1", "mae"].filter((name) => name in metrics);
+  const title = (name) => ({ rmse: "RMSE", mae: "MAE", f1: "F1", mean_loss: "mean loss", reward: "mean reward" })[name] || name;
+  return tile(title(first).replace(/^./, (letter) => letter.toUpperCase()), show(first), second ? `${title(second)} ${show(second)}` : "so far");
+}
+
 function view({ last: r, points }) {
   const each = (total, rounds = r.rounds) => (rounds ? total / rounds : null);
   const rivals = Object.entries({ ...r.challengers, ...(r.baseline && { baseline: r.baseline }) });
@@ -92,17 +99,15 @@ function view({ last: r, points }) {
     make("header", {},
       make("h1", {}, r.name),
       r.alerts.length ? r.alerts.map((name) => pill("bad", name)) : pill("best", "no alerts"),
-      make("p", {}, `${r.loss_function} loss against the ${r.comparator} \u00b7 epoch ${r.epoch} \u00b7 ${new Date(r.time).toLocaleString()}`)),
+      make("p", {}, `${r.loss_function} loss against the ${r.comparator}${r.best == null ? "" : ` (${r.best})`}${r.shards > 1 ? `, on each of ${r.shards} shards` : ""} \u00b7 epoch ${r.epoch} \u00b7 ${new Date(r.time).toLocaleString()}`)),
     r.alerts.length > 0 && card("Alerts", "wide", r.alerts.map((name) => make("p", {}, pill("bad", name), ALERTS[name]))),
-    tile("Regret", figure(r.regret), r.exact ? "exact" : `proven ${figure(r.regret_low, 3)} to ${figure(r.regret_high, 3)}`),
+    tile("Regret", figure(r.regret), r.exact ? "exact" : `${r.estimation ? "estimated," : "proven"} ${figure(r.regret_low, 3)} to ${figure(r.regret_high, 3)}`),
     tile("Rounds", figure(r.rounds), r.lag == null ? "labels scored" : `consumer lag ${figure(r.lag)}`),
     tile("Our loss", figure(each(r.loss)), "a round"),
     tile("Best in hindsight", figure(each(r.comparator_loss)), "how hard the data is"),
     tile("Cost of late labels", figure(r.delay_cost), delays.p50 == null ? "part of our loss" : `delay ${duration(delays.p50)}, p99 ${duration(delays.p99)}`),
-    "accuracy" in r.metrics
-      ? tile("Accuracy", percent(r.metrics.accuracy), `recall ${percent(r.metrics.recall)}`)
-      : tile("RMSE", figure(r.metrics.rmse), `MAE ${figure(r.metrics.mae)}`),
-    card("Regret, by round", "wide", chart(points, [["regret", "ours", "regret, within its proven limits"], ["bound", "bound", "the learner's bound"]], { width: 1150, height: 240, band: ["regret_low", "regret_high"] })),
+    scoreTile(r.metrics),
+    card("Regret, by round", "wide", chart(points, [["regret", "ours", r.estimation ? `regret: ${r.estimation}` : "regret, within its proven limits"], ["bound", "bound", "the learner's bound"]], { width: 1150, height: 240, band: ["regret_low", "regret_high"] })),
     card("Regret a round, in the recent window", "", chart(points, [["window_regret", "ours", "above zero, a fixed predictor did better"]], half)),
     card("Loss a round, in the recent window", "", chart(points, [["window_ours", "ours", "ours"], ["window_best", "best", "best in hindsight"]], half)),
     card("The join", "",
@@ -110,6 +115,7 @@ function view({ last: r, points }) {
       shares("labels", [["joined", "best"], ["held", "ours"], ["early", "idle"], ["duplicate_labels", "twice"], ["unmatched", "bound"], ["dead_labels", "bad"]], r.counts),
       make("p", {}, `${percent(r.label_coverage)} of finished events got a label`)),
     card("Comparators", "", table(["", "rounds", "its loss a round", "regret"], spans.filter(([, span]) => span.rounds).map(([name, span]) => [name, figure(span.rounds), figure(each(span.comparator_loss, span.rounds)), figure(span.regret)]))),
+    r.keys && card(`The worst of ${figure(r.keys.count)} keys`, "wide", table(["", "rounds", "our loss a round", "regret"], r.keys.worst.map((span) => [String(span.key), figure(span.rounds), figure(each(span.loss, span.rounds)), figure(span.regret)]))),
     rivals.length > 0 && card(`Challengers to ${r.serving}`, "wide", table(
       ["", "rounds", "its loss a round", "less ours", "95% interval, valid at any time", ""],
       rivals.map(([name, c]) => [name, figure(c.rounds), figure(each(c.loss, c.rounds)), figure(c.difference, 3), `${figure(c.low, 3)} to ${figure(c.high, 3)}`, pill({ better: "best", worse: "bad" }[c.verdict] || "idle", c.verdict)]))),

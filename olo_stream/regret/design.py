@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,9 +33,29 @@ def keys_of(blocks: Sequence[Block], *more: Ints) -> Ints:
 
 @dataclass(frozen=True, slots=True)
 class Predictor:
+    """With several outputs, `weights` has a row for each of `names`, and the last column holds their intercepts."""
+
     keys: Ints  # Sorted.
     weights: Floats
     intercept: float
+    names: Ints = field(default_factory=lambda: NO_KEYS)
+
+    @property
+    def norm(self) -> float:
+        return float(np.sqrt((self.weights**2).sum() + self.intercept**2))
+
+    def output(self, name: int) -> Predictor:
+        rows = self.weights[self.names == name] if len(self.names) else ()
+        return Predictor(self.keys, rows[0][:-1].copy(), float(rows[0][-1])) if len(rows) else ZERO
+
+    def all_scores(self, block: Block) -> Floats:
+        """A row for each output."""
+        return np.array([self.output(name).scores(block) for name in self.names]).reshape(len(self.names), len(block))
+
+    @staticmethod
+    def of_outputs(names: Ints, outputs: Sequence[Predictor], keys: Ints) -> Predictor:
+        weights = [np.append(look_up(each.keys, each.weights, keys, 0.0), each.intercept) for each in outputs]
+        return Predictor(keys, np.array(weights).reshape(len(names), len(keys) + 1), 0.0, names)
 
     def scores(self, block: Block) -> Floats:
         weights, out = look_up(self.keys, self.weights, block.rows.table, 0.0), np.empty(len(block))
@@ -43,10 +63,10 @@ class Predictor:
         return out
 
     def loss(self, loss: Loss, blocks: Sequence[Block]) -> float:
-        return float(sum(loss.terms(self.scores(block), block.labels)[0].sum() for block in blocks))
+        return float(sum(block.total(loss.terms(self.scores(block), block.labels)[0]) for block in blocks))
 
     def state(self) -> dict[str, Any]:
-        return {"keys": self.keys, "weights": self.weights, "intercept": self.intercept}
+        return {"keys": self.keys, "weights": self.weights, "intercept": self.intercept, "names": self.names}
 
 
 ZERO = Predictor(NO_KEYS, np.empty(0), 0.0)

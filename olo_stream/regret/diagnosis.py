@@ -1,7 +1,7 @@
 """Tells a bad learner, and changed data, from data that is merely hard. It looks at the last `SPAN` rounds.
 
 A predictor fitted to those very rounds has an unfair edge, about d/2 nats under log loss. An alert needs a lead that is
-beyond that edge by `SIGMAS` standard deviations, and is also a noticeable share of the loss.
+beyond any such edge by `SIGMAS` standard deviations, and is also a noticeable share of the loss.
 """
 
 from __future__ import annotations
@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from olo_stream.features.rows import Rows
+from olo_stream.kernels.rows import Floats
 from olo_stream.losses import CLASSIFICATION, Loss
 
+from .classes.base import Competitors, Effort
 from .design import ZERO, Predictor, keys_of
 from .hindsight import Fitter, LinearClass
 from .history import Block, History, our_loss
@@ -32,9 +34,11 @@ TOLERANCE = 5e-3
 
 
 class Diagnosis(Lane):
+    """For any class. Each predictor is judged on rounds that it was not fitted to, so none has an edge."""
+
     share = 2.0
 
-    def __init__(self, loss: Loss, members: LinearClass, windows: Windows) -> None:
+    def __init__(self, loss: Loss, members: Competitors, windows: Windows) -> None:
         self._loss, self._members, self._windows = loss, members, windows
         self._checked, self._fit = 0, ZERO
         self._firing: set[str] = set()
@@ -52,17 +56,70 @@ class Diagnosis(Lane):
         rounds = history.rounds
         if rounds < max(self._checked, SPAN) + SPAN or rounds - SPAN < history.first:
             return None
+        diagnose = self._prepare(history)
+
+        def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
+            fit, firing = diagnose(effort := Effort(TOLERANCE, stop))
+
+            def adopt() -> None:
+                self._checked, self._fit, self._firing = rounds, fit, firing
+                self._unreported |= firing
+
+            return adopt, effort.work
+
+        return run
+
+    def _prepare(self, history: History) -> Callable[[Effort], tuple[Predictor, set[str]]]:
+        rounds, loss, members = history.rounds, self._loss, self._members
+        halves = [history.promise(rounds - SPAN, rounds - SPAN // 2), history.promise(rounds - SPAN // 2, rounds)]
+        past, start, is_ready = self._windows.predictor, self._fit, self._windows.recent.rounds >= SPAN
+
+        def beats(first: Floats, second: Floats, blocks: Sequence[Block]) -> bool:
+            leads = (second - first) * np.concatenate(
+                [b.counts if b.counts is not None else np.ones(len(b)) for b in blocks]
+            )
+            return bool(
+                leads.mean()
+                > SIGMAS * leads.std() / len(leads) ** 0.5
+                + NOTICEABLE * np.abs(second).mean()
+                + 1e-3 * np.abs(first).mean()
+                + 1e-9
+            )
+
+        def diagnose(effort: Effort) -> tuple[Predictor, set[str]]:
+            fresh, blocks = members.solve(loss, halves[0](), start, effort).predictor, halves[1]()
+            new, old = (np.concatenate([members.losses(loss, each, b) for b in blocks]) for each in (fresh, past))
+            ours = np.concatenate([block.losses for block in blocks])
+            is_growing = rounds > YOUNG_ROUNDS and beats(new, ours, blocks)
+            firing = {"regret_growing": is_growing, "drift": is_ready and beats(new, old, blocks)}
+            return fresh, {name for name, fires in firing.items() if fires}
+
+        return diagnose
+
+    def state(self) -> dict[str, Any]:
+        return {"checked": self._checked, "firing": sorted(self._firing), "fit": self._fit.state()}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self._checked, self._firing, self._fit = state["checked"], set(state["firing"]), Predictor(**state["fit"])
+
+
+class LinearDiagnosis(Diagnosis):
+    """For a linear class, where the edge of a predictor on its own rounds is known, and so all of them can be used."""
+
+    _members: LinearClass
+
+    def _prepare(self, history: History) -> Callable[[Effort], tuple[Predictor, set[str]]]:
+        rounds = history.rounds
         promise, start = history.promise(rounds - SPAN, rounds), self._fit
         earlier = history.promise(max(rounds - 2 * SPAN, history.first), rounds - SPAN)
         past, past_rounds = self._windows.predictor, self._windows.recent.rounds
 
-        def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
+        def diagnose(effort: Effort) -> tuple[Predictor, set[str]]:
             blocks = promise()
             columns = len(keys_of(blocks)) + 1
             narrow = columns * ROUNDS_PER_COLUMN <= SPAN
             members = self._members if narrow else LinearClass(self._members.radius, self._members.intercept, True)
-            fitter = Fitter(self._loss, members, TOLERANCE, stop)
-            fresh, firing = fitter.fit(blocks, start if narrow else ZERO), set()
+            fresh, firing = members.solve(self._loss, blocks, start if narrow else ZERO, effort), set()
             edge = self._edge(fresh.upper, columns if narrow else 1)
             lead = self._needed_lead(blocks, fresh.upper, columns if narrow else 1)
             excess = our_loss(blocks) - fresh.upper
@@ -74,14 +131,9 @@ class Diagnosis(Lane):
                 blocks, past, fresh.upper + lead + 2 * edge * SPAN / past_rounds
             ):
                 firing.add("drift")
+            return fresh.predictor, firing
 
-            def adopt() -> None:
-                self._checked, self._fit, self._firing = rounds, fresh.predictor, firing
-                self._unreported |= firing
-
-            return adopt, fitter.work
-
-        return run
+        return diagnose
 
     def _edge(self, fitted_loss: float, columns: int) -> float:
         """What fitting this many columns to the rounds themselves is expected to gain."""
@@ -110,9 +162,3 @@ class Diagnosis(Lane):
             return rescaled.upper > limit
         silent = ZERO.loss(self._loss, blocks)
         return silent > min(limit, rescaled.upper + self._needed_lead(blocks, rescaled.upper, 1))
-
-    def state(self) -> dict[str, Any]:
-        return {"checked": self._checked, "firing": sorted(self._firing), "fit": self._fit.state()}
-
-    def load(self, state: Mapping[str, Any]) -> None:
-        self._checked, self._firing, self._fit = state["checked"], set(state["firing"]), Predictor(**state["fit"])

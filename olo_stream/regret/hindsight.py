@@ -22,6 +22,7 @@ from olo_stream.kernels.rows import Floats, Ints
 from olo_stream.losses import Loss
 
 from .centroids import merge_into_centroids
+from .classes.base import Competitors, Effort
 from .design import ZERO, Design, Predictor, keys_of, look_up
 from .history import Block
 from .quadratic import Quadratic, Term
@@ -33,7 +34,7 @@ MAX_CENTROIDS = 8192
 
 
 @dataclass(frozen=True)
-class LinearClass:
+class LinearClass(Competitors):
     radius: float | None = None
     intercept: bool = True
     constant: bool = False  # Uses no features.
@@ -44,8 +45,14 @@ class LinearClass:
         ball = "unconstrained" if self.radius is None else f"in the ball of radius {self.radius:g}"
         return f"best fixed linear predictor {'with an' if self.intercept else 'without'} intercept, {ball}"
 
-    def lies_within(self, radius: float, intercept: bool) -> bool:
-        return self.radius is not None and self.radius <= radius and self.intercept <= intercept
+    def losses(self, loss: Loss, predictor: Predictor, block: Block) -> Floats:
+        return loss.terms(predictor.scores(block), block.labels)[0]
+
+    def solve(self, loss: Loss, blocks: Sequence[Block], start: Predictor, effort: Effort) -> Solution:
+        fitter = Fitter(loss, self, effort.tolerance, effort.stop)
+        solution = fitter.fit(blocks, start)
+        effort.work += fitter.work
+        return solution
 
 
 @dataclass(frozen=True)
@@ -130,6 +137,7 @@ class Fitter:
         expansion = self._loss.terms(scores, design.labels, blur)
         expansion[0] = self._loss.terms(scores, design.labels)[0]
         majoriser = self._loss.majoriser(scores, design.labels, blur / 2)
+        expansion, majoriser = expansion * design.counts, majoriser * design.counts
         if not full:
             majoriser[2] *= np.concatenate([np.diff(block.rows.starts) + 1 for block in design.blocks])
         estimate = _extend(folded.estimate, design, vector, expansion, full)

@@ -16,6 +16,11 @@ from olo_stream.kernels.rows import Floats
 BLOCK_ROUNDS = 16_384
 BLOCK_ENTRIES = 500_000
 _MAX_PIECES = 32
+Columns = tuple[Any, ...]  # Those of a block, after its rows.
+
+
+def _cut(columns: Columns, part: slice) -> Columns:
+    return tuple(None if column is None else column[part] for column in columns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +29,7 @@ class Block:
     labels: Floats
     losses: Floats  # Ours.
     counts: Floats | None = None  # How many rounds each row stands for, if not one.
+    owners: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -34,27 +40,34 @@ class Block:
 
     @property
     def nbytes(self) -> int:
-        return self.rows.nbytes + 16 * len(self)
+        return self.rows.nbytes + sum(column.nbytes for column in self.columns if column is not None)
+
+    @property
+    def columns(self) -> Columns:
+        return self.labels, self.losses, self.counts, self.owners
+
+    def total(self, by_row: Floats) -> float:
+        return float(by_row.sum() if self.counts is None else by_row @ self.counts)
 
     def cut(self, start: int, stop: int) -> Block:
         if start <= 0 and stop >= len(self):
             return self
         part = slice(max(start, 0), min(stop, len(self)))
-        return Block(self.rows.cut(part.start, part.stop), self.labels[part], self.losses[part])
+        return Block(self.rows.cut(part.start, part.stop), *_cut(self.columns, part))
 
     def without_features(self) -> Block:
-        return Block(Rows.empty(len(self)).pack(), self.labels, self.losses, self.counts)
+        return Block(Rows.empty(len(self)).pack(), *self.columns)
 
     def state(self) -> dict[str, Any]:
-        return {"rows": self.rows.state(), "labels": self.labels, "losses": self.losses, "counts": self.counts}
+        return {"rows": self.rows.state(), "columns": self.columns}
 
     @staticmethod
     def load(state: Mapping[str, Any]) -> Block:
-        return Block(PackedRows(**state["rows"]), state["labels"], state["losses"], state["counts"])
+        return Block(PackedRows(**state["rows"]), *state["columns"])
 
 
 def our_loss(blocks: Sequence[Block]) -> float:
-    return float(sum(block.losses.sum() for block in blocks))
+    return float(sum(block.total(block.losses) for block in blocks))
 
 
 class History:
@@ -64,7 +77,7 @@ class History:
         self.rounds = 0
         self._blocks: list[Block] = []
         self._edges = [0]  # The first round of each block, and of the tail.
-        self._tail: list[tuple[Rows, Floats, Floats]] = []
+        self._tail: list[tuple[Rows, Columns]] = []
         self._tail_entries = self._small = 0
         self.bytes_per_round = 1.0  # Of the sealed blocks.
 
@@ -72,21 +85,21 @@ class History:
     def first(self) -> int:
         return self._edges[0]
 
-    def add(self, rows: Rows, labels: Floats, losses: Floats) -> None:
-        self._tail.append((rows, labels, losses))
+    def add(self, rows: Rows, labels: Floats, *further: Floats | None) -> None:
+        self._tail.append((rows, (labels, *further)))
         self.rounds += len(labels)
         self._tail_entries += len(rows.keys)
         self._small = self._small + 1 if len(labels) < _MAX_PIECES else 0
         if self._small == _MAX_PIECES:  # A slow stream comes a few rounds at a time.
             self._tail[-_MAX_PIECES:], self._small = [self._joined(self._tail[-_MAX_PIECES:])], 0
         while self.rounds - self._edges[-1] >= BLOCK_ROUNDS or self._tail_entries >= BLOCK_ENTRIES:
-            *earlier, (rows, labels, losses) = self._tail  # Only the last piece can reach past the block's end.
-            size = BLOCK_ROUNDS - (self.rounds - len(labels) - self._edges[-1])
+            *earlier, (rows, columns) = self._tail  # Only the last piece can reach past the block's end.
+            size = BLOCK_ROUNDS - (self.rounds - len(rows) - self._edges[-1])
             size = min(size, int(rows.starts.searchsorted(BLOCK_ENTRIES - self._tail_entries + len(rows.keys))))
-            whole = self._joined([*earlier, (rows.cut(0, size), labels[:size], losses[:size])])
-            self._blocks.append(Block(whole[0].pack(), *whole[1:]))
+            whole = self._joined([*earlier, (rows.cut(0, size), _cut(columns, slice(size)))])
+            self._blocks.append(Block(whole[0].pack(), *whole[1]))
             self._edges.append(self._edges[-1] + len(whole[0]))
-            self._tail = [(rows.cut(size, len(rows)), labels[size:], losses[size:])]
+            self._tail = [(rows.cut(size, len(rows)), _cut(columns, slice(size, None)))]
             self._tail_entries, self._small = len(self._tail[0][0].keys), 0
             self._measure()
 
@@ -95,9 +108,10 @@ class History:
             self.bytes_per_round = sum(block.nbytes for block in self._blocks) / (self._edges[-1] - self.first)
 
     @staticmethod
-    def _joined(pieces: Sequence[tuple[Rows, Floats, Floats]]) -> tuple[Rows, Floats, Floats]:
-        rows, labels, losses = zip(*pieces, strict=True)
-        return Rows.concat(rows), np.concatenate(labels), np.concatenate(losses)
+    def _joined(pieces: Sequence[tuple[Rows, Columns]]) -> tuple[Rows, Columns]:
+        rows, columns = zip(*pieces, strict=True)
+        joined = (None if parts[0] is None else np.concatenate(parts) for parts in zip(*columns, strict=True))
+        return Rows.concat(rows), tuple(joined)
 
     def span(self, start: int, stop: int) -> list[Block]:
         return self.promise(start, stop)()
@@ -107,19 +121,21 @@ class History:
         places = range(bisect_right(self._edges, start) - 1, bisect_left(self._edges, stop))
         sealed = [(self._blocks[place], self._edges[place]) for place in places if place < len(self._blocks)]
         at, pieces = self.rounds, []
-        for rows, labels, losses in reversed(self._tail):
+        for rows, columns in reversed(self._tail):
             if at <= start:
                 break
-            at -= len(labels)
-            if (first := max(start - at, 0)) < (last := min(stop - at, len(labels))):
-                part = rows if last - first == len(labels) else rows.cut(first, last)
-                pieces.append((part, labels[first:last], losses[first:last]))
+            at -= len(rows)
+            if (first := max(start - at, 0)) < (last := min(stop - at, len(rows))):
+                is_whole = last - first == len(rows)
+                pieces.append(
+                    (rows, columns) if is_whole else (rows.cut(first, last), _cut(columns, slice(first, last)))
+                )
 
         def blocks() -> list[Block]:
             whole = [block.cut(start - edge, stop - edge) for block, edge in sealed if start < stop]
             if pieces:
-                rows, labels, losses = self._joined(pieces[::-1])
-                whole.append(Block(rows.pack(), labels, losses))
+                rows, columns = self._joined(pieces[::-1])
+                whole.append(Block(rows.pack(), *columns))
             return whole
 
         return blocks
@@ -138,4 +154,4 @@ class History:
         self.rounds = self._edges[-1]
         self._measure()
         for block in map(Block.load, state["tail"]):
-            self.add(block.rows.unpack(), block.labels, block.losses)
+            self.add(block.rows.unpack(), *block.columns)

@@ -41,12 +41,15 @@ class Hessian:
         self._design.work += 30e-6 + 3e-11 * len(scale) ** 3
         return scale * np.linalg.solve(scaled, scale * target)
 
+    def _times(self, vector: Floats) -> Floats:
+        product = self._design.back(self._curvatures * self._design.scores(vector))
+        return product + sum(term.times(vector) for term in self._terms)
+
     def _iterate(
         self, ridge: Floats, diagonal: Floats, target: Floats, accuracy: float, guess: Floats | None
     ) -> Floats:
         def times(vector: Floats) -> Floats:
-            product = self._design.back(self._curvatures * self._design.scores(vector)) + ridge * vector
-            return product + sum(term.times(vector) for term in self._terms)
+            return self._times(vector) + ridge * vector
 
         x, residual = (np.zeros_like(target), target) if guess is None else (guess, target - times(guess))
         direction = residual / diagonal

@@ -1,5 +1,7 @@
 """The record that is published to the regret topic."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict, Field
 
 SCHEMA = 1
@@ -22,6 +24,8 @@ class Comparison(Span):
     regret_low: float
     regret_high: float
     exact: bool
+    bound: float | None = None
+    best: Any = None  # The best member's name, where it is one expert, asset or arm.
 
 
 class Contest(_Part):
@@ -36,20 +40,32 @@ class Contest(_Part):
     verdict: str  # "better", "worse" or "undecided".
 
 
+class KeySpan(Span):
+    key: Any
+
+
+class Keys(_Part):
+    count: int = 0
+    worst: list[KeySpan] = []
+
+
 class RegretRecord(Comparison):
     version: int = Field(SCHEMA, alias="schema")
     name: str
     time: int
     epoch: int
     shard: int
+    shards: int = 1
     loss_function: str
     average_regret: float
-    bound: float | None
+    mistake_bound: float | None
+    estimation: str | None
     delay_cost: float | None
     window: Span
     dynamic: Span
     comparators: dict[str, Comparison]
     baseline: Contest | None
+    keys: Keys | None
     serving: str
     challengers: dict[str, Contest]
     metrics: dict[str, float | int | None]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from olo_stream.features.rows import Rows
+from olo_stream.guarantees import Promise
 from olo_stream.kernels.clock import NO_TIME
 from olo_stream.kernels.rows import Floats, Ints
 
@@ -15,11 +16,15 @@ PUBLISHED, BASELINE = "published", "baseline"
 class Scored:
     """Consecutive rounds, in the order in which their labels were learned, and how things stood after the last."""
 
-    rows: Rows
+    rows: Rows  # With the labels, all that the task's comparators need.
     labels: Floats
-    predictions: dict[str, Floats]  # PUBLISHED, BASELINE, and each challenger's by its identity. NaN: none was made.
-    at_label_time: Floats | None = None  # What the serving model would have predicted with no delay.
-    bound: float | None = None  # The serving model's, with no delay.
+    losses: dict[str, Floats]  # PUBLISHED, BASELINE, and each challenger's by its identity. NaN: it made no prediction.
+    at_label_time: Floats | None = None  # What the serving model would have lost with no delay.
+    promise: Promise | None = None  # The serving model's, with no delay.
+    late_mistakes: float = 0.0  # How many more mistakes it made than it would have with no delay.
+    figures: dict[str, Floats] = field(default_factory=dict)  # To be summed for the task's metrics.
+    weights: Floats | None = None  # How many rounds each stands for, where labels are sampled.
+    owners: Floats | None = None  # The code of each round's key.
     counts: dict[str, int] = field(default_factory=dict)
     clock: int = NO_TIME
     delays_ms: Ints = field(default_factory=lambda: np.empty(0, np.int64))

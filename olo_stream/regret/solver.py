@@ -33,6 +33,7 @@ class Solution:
     predictor: Predictor
     lower: float
     upper: float
+    estimate: float | None = None  # By default, the upper limit.
 
 
 def never() -> bool:
@@ -48,7 +49,7 @@ class Problem:
         self._loss, self._design, self._radius = loss, design, radius
         self._terms = [Term(quadratic, design) for quadratic in folded]
         self._scale = label_scale(loss, design.labels)
-        self._rounds = float(np.sum(design.counts * np.ones_like(design.labels)))
+        self._rounds = float(np.sum(design.counts * np.ones_like(design.labels))) or 1.0
         self._norms: Floats | None = None
 
     def _sum(self, by_row: Floats) -> float:

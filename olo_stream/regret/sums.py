@@ -1,8 +1,7 @@
-"""The running figures that need no history: losses, the usual metrics, and how late labels come."""
+"""The running figures that need no history: sums, and how late labels come."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,38 +15,6 @@ _DELAY_BINS = 48 * _BINS_PER_DOUBLING
 def add_in_order(total: float, terms: Floats) -> float:
     """Adds one at a time, so that the total does not depend on how the terms were grouped."""
     return float(np.concatenate([[total], terms]).cumsum()[-1])
-
-
-@dataclass
-class Confusion:
-    threshold: float
-    counts: Ints = field(default_factory=lambda: np.zeros(4, np.int64))
-
-    def add(self, predictions: Floats, labels: Floats) -> None:
-        self.counts = self.counts + np.bincount(2 * (labels > 0) + (predictions > self.threshold), minlength=4)
-
-    def metrics(self) -> dict[str, float | int | None]:
-        tn, fp, fn, tp = self.counts.tolist()
-        shares = {"accuracy": (tn + tp, tn + fp + fn + tp), "precision": (tp, tp + fp), "recall": (tp, tp + fn)}
-        counts = {"true_positives": tp, "false_positives": fp, "true_negatives": tn, "false_negatives": fn}
-        return {name: part / whole if whole else None for name, (part, whole) in shares.items()} | counts
-
-
-@dataclass
-class Errors:
-    rounds: int = 0
-    absolute: float = 0.0
-    squared: float = 0.0
-
-    def add(self, predictions: Floats, labels: Floats) -> None:
-        errors = np.abs(predictions - labels)
-        self.rounds += len(errors)
-        self.absolute, self.squared = add_in_order(self.absolute, errors), add_in_order(self.squared, errors**2)
-
-    def metrics(self) -> dict[str, float | int | None]:
-        if not self.rounds:
-            return {"mae": None, "rmse": None}
-        return {"mae": self.absolute / self.rounds, "rmse": math.sqrt(self.squared / self.rounds)}
 
 
 @dataclass

@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from olo_stream.errors import UserError
+from olo_stream.guarantees import Opponent, Promise
 from olo_stream.kernels.clock import NO_TIME
-from olo_stream.losses import CLASSIFICATION, Loss
+from olo_stream.kernels.rows import Floats
+from olo_stream.losses import Loss
 from olo_stream.settings.schema import MAIN_MODEL, ComparatorSettings, RegretSettings
 
-from .comparators import BestInHindsight, Comparator, fixed_comparator
+from .best import Room, best_of
+from .classes.base import Competitors
+from .comparators import Comparator, fixed_comparator
 from .contest import Rival
-from .diagnosis import Diagnosis
+from .diagnosis import Diagnosis, LinearDiagnosis
 from .health import Health
 from .hindsight import LinearClass
 from .history import History
-from .lanes import Schedule
-from .record import RegretRecord
+from .keys import KeyRegret
+from .lanes import Lane, Schedule
+from .record import Comparison, RegretRecord
 from .rounds import BASELINE, PUBLISHED, Scored
 from .solver import never
-from .sums import Confusion, Delays, Errors, add_in_order
+from .sums import Delays, add_in_order
 from .windows import Windows
 
 log = logging.getLogger(__name__)
-TEXT_RADIUS = 10.0
 _QUICK_ROUNDS, _PATIENCE_S = 10_000, 0.05
 _CARRY_ROUNDS = 50_000  # Comparators are brought up to date at least this often, so that old rounds can go.
 
@@ -38,68 +43,73 @@ class Subject:
 
     name: str
     loss: Loss
-    members: LinearClass  # The main comparator's class.
-    threshold: float = 0.5
-    bounded: bool = False  # Whether the serving model's bound holds against that class.
+    members: Competitors  # The main comparator's class.
+    others: dict[str, Competitors] = field(default_factory=dict)
+    bounded: bool = False  # Whether the serving model's theorem covers the main class.
+    witness: tuple[Loss, Competitors] | None = None  # What its theorem speaks of, if that is not the main comparator.
+    metrics: Callable[[Mapping[str, float]], dict[str, Any]] = dict  # From the summed figures.
+    name_of: Callable[[int], Any] = str  # An expert's or an arm's.
+    key_of: Callable[[int], Any] | None = None  # Where there is a model for each key.
+    estimation: str | None = None  # How regret is estimated, where rounds are weighted.
     serving: tuple[str, str] = (MAIN_MODEL, "")  # Its name and its identity.
     challengers: dict[str, str] = field(default_factory=dict)  # Identities, by name.
     shard: int = 0
 
 
-def default_class(radius: float | None, feasible_set: tuple[float, bool] | None, has_text: bool) -> LinearClass:
-    if radius is None and feasible_set:
-        return LinearClass(*feasible_set)
-    return LinearClass(radius or (TEXT_RADIUS if has_text else None), feasible_set[1] if feasible_set else True)
-
-
 class Tracker:
     def __init__(self, subject: Subject, settings: RegretSettings, max_bytes: int, background: bool) -> None:
         """With `background`, solves run on threads; otherwise in `record`, on a schedule that always repeats."""
-        self._subject, self._settings, self._max_bytes, self._background = subject, settings, max_bytes, background
-        loss = subject.loss
+        self._subject, self._background, self._room = subject, background, Room(settings.history, max_bytes)
+        loss, members = subject.loss, subject.members
         self.history, self.epoch = History(), 0
-        self._main = BestInHindsight(loss, subject.members, settings.history, max_bytes)
-        self._others = {name: self._comparator(given) for name, given in settings.comparators.items()}
-        self._windows = Windows(loss, subject.members, settings.window)
-        self._diagnosis = Diagnosis(loss, subject.members, self._windows)
-        self._lanes = [self._diagnosis, self._windows, self._main, *self._others.values()]
+        self._main = best_of(loss, members, self._room)
+        self._others = {name: best_of(loss, each, self._room) for name, each in subject.others.items()}
+        self._others |= {name: self._comparator(given) for name, given in settings.comparators.items()}
+        self._witness = best_of(*subject.witness, self._room) if subject.witness else self._main
+        self._further = [*self._others.values(), *[self._witness] * bool(subject.witness)]
+        self._windows = Windows(loss, members, settings.window)
+        is_plain = isinstance(members, LinearClass) and not subject.estimation
+        self._diagnosis = (LinearDiagnosis if is_plain else Diagnosis)(loss, members, self._windows)
+        self.keys = KeyRegret(loss, self._main, self._room, subject.key_of) if subject.key_of else None
+        self._lanes: list[Lane] = [self._diagnosis, self._windows, self._main, *self._further]
+        self._lanes += [self.keys] if self.keys else []
         self._schedule = Schedule(self._lanes, self.history, background)
         self._rivals = {
             name: Rival() for name in [*subject.challengers.values(), *[BASELINE] * bool(settings.baseline)]
         }
-        threshold = subject.threshold if loss.name == "log" else 0.0
-        self._scores = Confusion(threshold) if loss.name in CLASSIFICATION else Errors()
         self._delays, self._health = Delays(), Health()
-        self._loss, self._clock, self._carried = 0.0, NO_TIME, 0
-        self._delay_cost: float | None = 0.0
-        self._bound: float | None = 0.0 if subject.bounded else None
+        self._sums = dict.fromkeys(("loss", "delay_cost", "late_mistakes", "weight"), 0.0)  # With the task's figures.
+        self._clock, self._carried, self._foresees = NO_TIME, 0, True
+        self.promise: Promise | None = None
         self._alerts: set[str] = set()
 
     def _comparator(self, given: ComparatorSettings) -> Comparator:
         if given.kind == "fixed":
             return fixed_comparator(self._subject.loss, given.weights, given.intercept)
-        members = LinearClass(given.radius, constant=given.kind == "constant")
-        return BestInHindsight(self._subject.loss, members, self._settings.history, self._max_bytes)
+        return best_of(self._subject.loss, LinearClass(given.radius, constant=given.kind == "constant"), self._room)
 
     def add(self, scored: Scored) -> None:
-        self._bound, self._clock = scored.bound if self._subject.bounded else None, scored.clock
-        if scored.at_label_time is None:
-            self._delay_cost = None
+        self.promise, self._clock = scored.promise, scored.clock
+        self._foresees &= scored.at_label_time is not None
         if len(scored.delays_ms):
             self._delays.add(scored.delays_ms)
         if not len(labels := scored.labels):
             return
-        loss, published = self._subject.loss, scored.predictions[PUBLISHED]
-        losses = loss.of_predictions(published, labels)
-        self._loss = add_in_order(self._loss, losses)
-        if scored.at_label_time is not None and self._delay_cost is not None:
-            self._delay_cost = add_in_order(
-                self._delay_cost, losses - loss.of_predictions(scored.at_label_time, labels)
-            )
-        self._scores.add(published, labels)
-        for name in self._rivals.keys() & scored.predictions.keys():
-            self._rivals[name].add(loss.of_predictions(scored.predictions[name], labels), losses)
-        self.history.add(scored.rows, labels, losses)
+        losses, weights, sums = scored.losses[PUBLISHED], scored.weights, self._sums
+
+        def weighed(terms: Floats) -> Floats:
+            return terms if weights is None else terms * weights
+
+        terms = {"loss": losses, **scored.figures}
+        if scored.at_label_time is not None:
+            terms["delay_cost"] = losses - scored.at_label_time
+        for name, each in terms.items():
+            sums[name] = add_in_order(sums.get(name, 0.0), weighed(each))
+        sums["weight"] = sums["weight"] + len(labels) if weights is None else add_in_order(sums["weight"], weights)
+        sums["late_mistakes"] += scored.late_mistakes
+        for name in self._rivals.keys() & scored.losses.keys():
+            self._rivals[name].add(weighed(scored.losses[name]), weighed(losses))
+        self.history.add(scored.rows, labels, losses, weights, scored.owners)
         self._schedule.earn(len(labels), len(scored.rows.keys))
         if self.history.rounds - self._carried >= _CARRY_ROUNDS:
             self._schedule.start(pressing_only=True)
@@ -111,14 +121,34 @@ class Tracker:
         self._schedule.start()
 
     def _let_go(self) -> None:
-        for comparator in (self._main, *self._others.values()):
+        for comparator in (self._main, *self._further):
             comparator.catch_up(self.history)
         self._carried = self.history.rounds
         self.history.forget_before(min(lane.needs_from(self.history) for lane in self._lanes))
 
     def settle(self, stop: Callable[[], bool] = never) -> None:
         """Solves afresh, on every round so far."""
+        self._let_go()
         self._schedule.finish(stop)
+
+    def _compare(self, comparator: Comparator, further_lower: float = 0.0) -> Comparison:
+        comparison, members = comparator.compare(self.history, self._sums["loss"], further_lower), comparator.members
+        if members.has_names and len(comparator.predictor.keys):
+            comparison.best = self._subject.name_of(int(comparator.predictor.keys[0]))
+        comparison.exact &= not self._subject.estimation
+        if self.promise and not self.promise.counts_mistakes and (comparator is self._main or members.switches):
+            comparison.bound = self._bound(comparator, comparison, self._sums["delay_cost"])
+        return comparison
+
+    def _bound(self, comparator: Comparator, comparison: Comparison, delay_cost: float) -> float | None:
+        """Against the member whose loss is the upper limit, so it is to be held against `regret_low`."""
+        if not self.promise or not self._subject.bounded or comparator.since:
+            return None
+        opponent = Opponent(
+            comparator.safest.norm, comparison.loss - comparison.regret_low, comparator.members.switches
+        )
+        undelayed = self.promise.theorem(opponent)
+        return undelayed + delay_cost if undelayed is not None and math.isfinite(undelayed) else None
 
     def record(self, counts: Mapping[str, int], patient: bool = False) -> RegretRecord:
         """If `patient`, and while solves are still quick, waits a moment for those that run in the background."""
@@ -129,11 +159,14 @@ class Tracker:
             self._schedule.collect()
         self._let_go()
         subject, delays = self._subject, self._delays.quantiles()
-        main = self._main.compare(self.history, self._loss, self._windows.least_loss_since(self._main.solved))
-        bound = None if self._bound is None or self._delay_cost is None else self._bound + self._delay_cost
+        main, mistake_bound = self._compare(self._main, self._windows.least_loss_since(self._main.solved)), None
+        if self.promise and self.promise.counts_mistakes:
+            mistake_bound = self._bound(self._witness, self._compare(self._witness), self._sums["late_mistakes"])
         alerts = self._diagnosis.alerts() | self._health.alerts(counts, self._clock, delays["p99"])
-        if bound is not None and main.regret_low > bound + 1e-9 * (1 + main.loss):
-            alerts.add("bound_exceeded")
+        for reached, bound in ((main.regret_low, main.bound), (self._sums.get("mistakes", 0), mistake_bound)):
+            is_certain = self.promise and not self.promise.in_expectation
+            if is_certain and bound is not None and reached > bound + 1e-9 * (1 + abs(main.loss)):
+                alerts.add("bound_exceeded")
         self._announce(alerts)
         closed = sum(counts.get(name, 0) for name in ("joined", "defaulted", "expired"))
         return RegretRecord(
@@ -143,16 +176,18 @@ class Tracker:
             epoch=self.epoch,
             shard=subject.shard,
             loss_function=subject.loss.name,
-            average_regret=main.regret / max(main.rounds, 1),
-            bound=bound,
-            delay_cost=self._delay_cost,
+            average_regret=main.regret / (self._sums["weight"] or 1),
+            mistake_bound=mistake_bound,
+            estimation=subject.members.estimation if self._main.is_sampled else subject.estimation,
+            delay_cost=self._sums["delay_cost"] if self._foresees else None,
             window=self._windows.recent,
             dynamic=self._windows.dynamic,
-            comparators={name: other.compare(self.history, self._loss) for name, other in self._others.items()},
+            comparators={name: self._compare(other) for name, other in self._others.items()},
             baseline=self._rivals[BASELINE].contest() if BASELINE in self._rivals else None,
+            keys=self.keys and self.keys.summary,
             serving=subject.serving[0],
             challengers={name: self._rivals[key].contest() for name, key in subject.challengers.items()},
-            metrics=self._scores.metrics(),
+            metrics=subject.metrics(self._sums),
             label_coverage=counts["joined"] / closed if closed else None,
             label_delay_ms=delays,
             counts=dict(counts),
@@ -178,15 +213,17 @@ class Tracker:
             "epoch": self.epoch,
             "history": self.history.state(),
             "main": self._main.state(),
-            "others": [other.state() for other in self._others.values()],
+            "others": [other.state() for other in self._further],
+            "keys": self.keys and self.keys.state(),
             "windows": self._windows.state(),
             "diagnosis": self._diagnosis.state(),
             "serving": self._subject.serving[1],
             "rivals": {name: asdict(rival) for name, rival in self._rivals.items()},
-            "scores": {name: value for name, value in asdict(self._scores).items() if name != "threshold"},
             "delays": asdict(self._delays),
             "health": asdict(self._health),
-            "sums": [self._loss, self._delay_cost, self._bound, self._clock],
+            "sums": self._sums,
+            "clock": self._clock,
+            "foresees": self._foresees,
         }
 
     def load(self, state: Mapping[str, Any]) -> None:
@@ -200,11 +237,12 @@ class Tracker:
             self._diagnosis.load(state["diagnosis"])
         elif self.history.first:
             raise UserError(
-                f"regret.radius: the regret so far is against the {LinearClass(**state['main']['identity']).describe()}"
-                ", and its oldest rounds are no longer kept. Add the new class under [regret.comparators], or start "
-                "afresh with `olo reset`"
+                "regret.radius: the regret so far is against another class, and its oldest rounds are no longer kept. "
+                "Put the setting back and add the new class under [regret.comparators], or run `olo reset`"
             )
-        for other in self._others.values():
+        if self.keys:
+            self.keys.load(state["keys"])
+        for other in self._further:
             other.begin_at(self.history.first)
             for stored in state["others"]:
                 if stored["identity"] == other.identity:
@@ -212,7 +250,5 @@ class Tracker:
         for name in self._rivals.keys() & state["rivals"].keys():
             if name == BASELINE or state["serving"] == self._subject.serving[1]:
                 self._rivals[name] = Rival(**state["rivals"][name])
-        self._scores = replace(self._scores, **state["scores"])
         self._delays, self._health = Delays(**state["delays"]), Health(**state["health"])
-        self._loss, self._delay_cost, bound, self._clock = state["sums"]
-        self._bound = bound if self._subject.bounded and state["serving"] == self._subject.serving[1] else None
+        self._sums, self._clock, self._foresees = dict(state["sums"]), state["clock"], state["foresees"]

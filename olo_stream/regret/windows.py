@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from olo_stream.losses import Loss
 
+from .classes.base import Competitors, Effort
 from .design import ZERO, Predictor
-from .hindsight import Fitter, LinearClass
 from .history import History, our_loss
 from .lanes import Adopt, Job, Lane
 from .record import Span
@@ -26,7 +27,7 @@ def _span(rounds: int, ours: float, theirs: float) -> Span:
 class Windows(Lane):
     share = 2.0
 
-    def __init__(self, loss: Loss, members: LinearClass, size: int) -> None:
+    def __init__(self, loss: Loss, members: Competitors, size: int) -> None:
         self._loss, self._members, self._size = loss, members, size
         self.recent, self.dynamic = Span(), Span()
         self.predictor, self.until = ZERO, 0  # The recent window's best predictor, and where that window ends.
@@ -54,24 +55,25 @@ class Windows(Lane):
         promises, start, credit = [history.promise(*span) for span in spans], self.predictor, self.credit
 
         def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
-            fitter, solved, best = Fitter(self._loss, self._members, TOLERANCE, stop), [], start
+            effort, solved, best, solve = Effort(TOLERANCE, stop), [], start, partial(self._members.solve, self._loss)
             contents = [promise() for promise in promises]
             for place, blocks in enumerate(contents):
                 if final and place == len(whole):
-                    solved.append((place, Fitter(self._loss, self._members, FINAL_TOLERANCE, stop).fit(blocks)))
-                elif fitter.work <= credit + final or not solved:
-                    solved.append((place, fitter.fit(blocks, best)))
+                    solved.append((place, solve(blocks, ZERO, Effort(FINAL_TOLERANCE, stop))))
+                elif effort.work <= credit + final or not solved:
+                    solved.append((place, solve(blocks, best, effort)))
                     best = solved[-1][1].predictor
 
             def adopt() -> None:
                 for place, solution in solved:
                     first, self.until = spans[place]
                     self.predictor = solution.predictor
-                    self.recent = _span(self.until - first, our_loss(contents[place]), solution.upper)
+                    theirs = solution.upper if solution.estimate is None else solution.estimate
+                    self.recent = _span(self.until - first, our_loss(contents[place]), theirs)
                     if place < len(whole):
                         self._add_whole(first, solution.lower)
 
-            return adopt, fitter.work
+            return adopt, effort.work
 
         return run
 

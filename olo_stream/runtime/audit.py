@@ -7,29 +7,35 @@ topic. A live join also depends on when records arrived, so a label right at its
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from olo_stream.engine.engine import Engine
-from olo_stream.engine.records import Input, Outputs
+from olo_stream.engine import decisions
+from olo_stream.engine.engine import Engine, Setup
+from olo_stream.engine.identify import Transcode
+from olo_stream.engine.records import Batch, Input, Outputs
+from olo_stream.engine.tasks import Task
 from olo_stream.errors import UserError
 from olo_stream.kernels.clock import NO_TIME
-from olo_stream.kernels.rows import Floats
-from olo_stream.regret.comparators import EXACT_WITHIN, FINAL_TOLERANCE
-from olo_stream.regret.hindsight import Fitter
+from olo_stream.regret.best import FINAL_TOLERANCE
+from olo_stream.regret.classes.base import Effort
+from olo_stream.regret.comparators import EXACT_WITHIN
+from olo_stream.regret.design import ZERO
 from olo_stream.regret.history import History, our_loss
 from olo_stream.regret.record import RegretRecord
 from olo_stream.regret.rounds import PUBLISHED
+from olo_stream.regret.totals import total_of
 from olo_stream.settings import Settings
 
 from .inputs import read_ranges
 from .ports import Broker
-from .shard import subject_of
+from .routing import Splitter
+from .shard import Shard
 
 _LAST_OFFSETS = 64
 
@@ -51,22 +57,26 @@ class Audit:
     @property
     def agrees(self) -> bool:
         told, found = self.published, self.recomputed
-        slack = EXACT_WITHIN * found.comparator_loss / 10 + 1e-6 * found.loss + 1e-9
+        slack = EXACT_WITHIN * abs(found.comparator_loss) / 10 + 1e-6 * abs(found.loss) + 1e-9
         same_rounds = told.rounds == found.rounds and not self.unpredicted
-        same_loss = abs(told.loss - found.loss) <= 1e-9 * (1 + found.loss)
+        same_loss = abs(told.loss - found.loss) <= 1e-9 * (1 + abs(found.loss))
         return same_rounds and same_loss and told.regret_low - slack <= found.regret <= told.regret_high + slack
 
 
-def last_record(broker: Broker, topic: str) -> RegretRecord:
+def last_records(broker: Broker, topic: str) -> list[RegretRecord]:
+    """Each shard's."""
+    found: dict[int, RegretRecord] = {}
     if broker.topics([topic]):
         source = Input(topic, 0)
         first, stop = (broker.offsets([source], place)[source] for place in ("start", "stable"))
         while stop > first:
-            start = max(first, stop - _LAST_OFFSETS)
-            if batches := list(read_ranges(broker, {source: (start, stop)})):
-                return RegretRecord.model_validate_json(batches[-1].values[-1] or b"")
+            start = max(first, stop - _LAST_OFFSETS * (1 + 100 * len(found)))
+            values = [value for batch in read_ranges(broker, {source: (start, stop)}) for value in batch.values]
+            found = {each.shard: each for each in (RegretRecord.model_validate_json(v or b"") for v in values)} | found
+            if found and len(found) >= max(record.shards for record in found.values()):
+                return [found[shard] for shard in sorted(found)]
             stop = start
-    raise UserError(f"{topic} holds no regret record: the pipeline has not run yet")
+    raise UserError(f"{topic} holds no regret record{' of some shard' * bool(found)}: the pipeline has not run yet")
 
 
 def _held_ranges(broker: Broker, spans: Mapping[Input, tuple[int, int | None]]) -> dict[Input, tuple[int, int]]:
@@ -83,21 +93,22 @@ def _held_ranges(broker: Broker, spans: Mapping[Input, tuple[int, int | None]]) 
 class _Published:
     """The committed predictions, handed out by id in the order in which they were made."""
 
-    def __init__(self, broker: Broker, settings: Settings, record: RegretRecord) -> None:
+    def __init__(self, broker: Broker, settings: Settings, record: RegretRecord, task: Task) -> None:
+        self._task = task
         topic = settings.topic("predictions")
         firsts = record.offsets.get(topic, {})
         spans = {Input(topic, n): (firsts.get(str(n), (0,))[0], None) for n in range(broker.topics([topic])[topic])}
-        self._by_key: defaultdict[bytes | None, deque[float]] = defaultdict(deque)
+        self._by_key: defaultdict[bytes | None, deque[Any]] = defaultdict(deque)
         self._batches = read_ranges(broker, _held_ranges(broker, spans))
 
-    def take(self, keys: list[bytes]) -> Floats:
-        return np.array(list(map(self._next, keys)))
+    def take(self, keys: list[bytes | None]) -> decisions.Decisions:
+        return decisions.collect([np.nan if key is None else self._next(key) for key in keys], self._task.is_wide)
 
-    def _next(self, key: bytes) -> float:
+    def _next(self, key: bytes) -> Any:
         while key not in self._by_key and (batch := next(self._batches, None)):
             for its_key, value in zip(batch.keys or (), batch.values, strict=True):
                 record: dict[str, Any] = msgspec.json.decode(value or b"")
-                self._by_key[its_key].append(record.get("probability", record.get("score", record["prediction"])))
+                self._by_key[its_key].append(self._task.decision_of(record))
         if key not in self._by_key:
             return np.nan
         decision = self._by_key[key].popleft()
@@ -109,20 +120,21 @@ class _Published:
         self._batches.close()
 
 
-def _join_again(broker: Broker, engine: Engine, ranges: Mapping[Input, tuple[int, int]]) -> Iterator[Outputs]:
+def _join_again(
+    broker: Broker, engine: Engine, ranges: Mapping[Input, tuple[int, int]], own: Callable[[Batch], Batch]
+) -> Iterator[Outputs]:
     for source in ranges:
         engine.merge.open(source)
     ended = {source for source, (first, stop) in ranges.items() if first >= stop}
     for batch in read_ranges(broker, ranges):
         ended |= {batch.input} if batch.offsets[-1] + 1 >= ranges[batch.input][1] else set()
-        yield engine.step([batch], ended, NO_TIME)
+        yield engine.step([own(batch)], ended, NO_TIME)
     while not engine.merge.is_empty:
         yield engine.step([], ranges, NO_TIME)
     yield engine.finish()
 
 
-def audit(broker: Broker, settings: Settings) -> Audit:
-    record = last_record(broker, settings.topic("regret"))
+def _audit_shard(broker: Broker, settings: Settings, record: RegretRecord, setup: Setup) -> Audit:
     spans: dict[Input, tuple[int, int | None]] = {
         Input(topic, int(partition), topic == settings.labels.topic): span
         for topic in (settings.events.topic, settings.labels.topic)
@@ -131,21 +143,32 @@ def audit(broker: Broker, settings: Settings) -> Audit:
     }
     if not spans:
         raise UserError(f"events.topic: {settings.name} has not been reading {settings.events.topic!r}")
-    engine = Engine(settings, bool(settings.labels.topic), None, None)
-    subject, history, unpredicted = subject_of(settings, engine), History(), 0
-    with closing(_Published(broker, settings, record)) as published:
-        engine.score_others(published.take)
-        for outputs in _join_again(broker, engine, _held_ranges(broker, spans)):
+    shard, history, unpredicted = Shard(settings, setup), History(), 0
+    splitter = Splitter(settings, setup.transcode) if record.shards > 1 else None
+
+    def own(batch: Batch) -> Batch:
+        return splitter.split(batch)[record.shard] if splitter else batch
+
+    with closing(shard), closing(_Published(broker, settings, record, shard.engine.task)) as published:
+        shard.engine.players.score_recorded(published.take)
+        for outputs in _join_again(broker, shard.engine, _held_ranges(broker, spans), own):
             for scored in outputs.scored:
                 if count := min(len(scored.labels), record.rounds - history.rounds):
-                    decisions, labels = scored.predictions[PUBLISHED][:count], scored.labels[:count]
-                    unpredicted += int(np.isnan(decisions).sum())
-                    history.add(
-                        scored.rows.cut(0, count), labels, np.nan_to_num(subject.loss.of_predictions(decisions, labels))
+                    losses, weights = (
+                        scored.losses[PUBLISHED][:count],
+                        None if scored.weights is None else scored.weights[:count],
                     )
-    blocks = history.span(0, history.rounds)
-    ours, theirs = (
-        our_loss(blocks),
-        Fitter(subject.loss, subject.members, FINAL_TOLERANCE).fit(blocks).upper if blocks else 0.0,
-    )
+                    unpredicted += int(np.isnan(losses).sum())
+                    history.add(scored.rows.cut(0, count), scored.labels[:count], np.nan_to_num(losses), weights, None)
+    ours = theirs = our_loss(blocks := history.span(0, history.rounds))
+    if blocks:
+        best = shard.subject.members.solve(shard.subject.loss, blocks, ZERO, Effort(FINAL_TOLERANCE))
+        theirs = best.upper if best.estimate is None else best.estimate
     return Audit(record, Figures(history.rounds, ours, theirs, ours - theirs), unpredicted)
+
+
+def audit(broker: Broker, settings: Settings, transcode: Transcode | None) -> Audit:
+    setup = Setup(bool(settings.labels.topic), transcode=transcode)
+    each = [_audit_shard(broker, settings, record, setup) for record in last_records(broker, settings.topic("regret"))]
+    sums = map(sum, zip(*(astuple(one.recomputed) for one in each), strict=True))
+    return Audit(total_of([one.published for one in each]), Figures(*sums), sum(one.unpredicted for one in each))

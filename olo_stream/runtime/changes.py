@@ -11,8 +11,21 @@ from olo_stream.settings import Settings, settings_from
 
 AFRESH = "start afresh with `olo reset`"
 _FIXED = {
-    "events": ("topic", "id", "text", "categorical", "features", "ignore", "time"),
-    "labels": ("topic", "field", "positive", "negative"),
+    "events": (
+        "topic",
+        "id",
+        "text",
+        "categorical",
+        "features",
+        "ignore",
+        "time",
+        "series",
+        "lags",
+        "relatives",
+        "arms",
+    ),
+    "labels": ("topic", "field", "positive", "negative", "ahead", "combine"),
+    "model": ("per",),
 }
 
 
@@ -25,8 +38,14 @@ def _fixed(settings: Settings) -> dict[str, Any]:
     loss = loss_of(settings, TASKS[settings.task].losses)
     values = {f"{name}.{key}": getattr(getattr(settings, name), key) for name, keys in _FIXED.items() for key in keys}
     values = {key: sorted(value) if isinstance(value, tuple) else value for key, value in values.items()}
-    scoring = {"model.loss": loss.name, "model.quantile": loss.level}
-    return {"task": settings.task, **values, **scoring, "labels.default": settings.labels.default is not None}
+    scoring: dict[str, Any] = {"model.loss": loss.name, "model.quantile": loss.level}
+    optional = {"labels.default": settings.labels.default, "active.budget": settings.active.budget}
+    optional |= {"labels.classes": settings.labels.classes if settings.task == "bandit" else None}
+    scoring |= {
+        "labels.range": settings.labels.range,
+        "model.threshold": loss.name == "zero_one" and settings.model.threshold,
+    }
+    return {"task": settings.task, **values, **scoring, **{key: value is not None for key, value in optional.items()}}
 
 
 def settings_to_replay(stored: Mapping[str, Any], new: Settings) -> Settings:
@@ -38,7 +57,11 @@ def settings_to_replay(stored: Mapping[str, Any], new: Settings) -> Settings:
     before, after = _fixed(old), _fixed(new)
     for key in before:
         if before[key] != after[key]:
-            was = ("set" if before[key] else "not set") if key == "labels.default" else repr(before[key])
+            was = (
+                ("set" if before[key] else "not set")
+                if key in ("labels.default", "active.budget", "labels.classes")
+                else repr(before[key])
+            )
             raise UserError(
                 f"{key} has changed, and the stored state does not fit. Put it back (it was {was}), or {AFRESH}"
             )
@@ -51,7 +74,9 @@ def settings_to_replay(stored: Mapping[str, Any], new: Settings) -> Settings:
             f"{key}: the stored state was learned by {identity(was_serving)}, not {identity(serving)}. Run the new "
             f"model as a challenger first, under [challengers.NAME], and promote it with model.serve; or {AFRESH}"
         )
-    trusted = set(map(identity, new.models.values()))
+    trusted = set(map(identity, [*new.models.values(), *new.experts.values()]))
+    experts = {name: each for name, each in old.experts.items() if identity(each) in trusted or not is_foreign(each)}
+    old = old.model_copy(update={"experts": experts or (old.experts and new.experts)})
     kept = {name: each for name, each in old.models.items() if identity(each) in trusted or not is_foreign(each)}
     if len(kept) == len(old.models):
         return old

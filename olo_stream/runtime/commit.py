@@ -11,7 +11,8 @@ from olo_stream.engine.records import Input, Outputs
 from olo_stream.errors import BrokerError
 from olo_stream.regret.record import RegretRecord
 
-from .ports import Broker, Messages, Writer
+from .ports import Messages, Writer
+from .routing import ShardBroker
 from .shard import Shard
 from .statelog import StateWriter
 
@@ -21,12 +22,13 @@ OVERLAP_FROM = 500  # Predictions. A commit this large goes on while the next st
 
 
 class Committer:
-    def __init__(self, broker: Broker, writer: Writer, shard: Shard, state: StateWriter) -> None:
+    def __init__(self, broker: ShardBroker, writer: Writer, shard: Shard, state: StateWriter) -> None:
         self._broker, self._writer, self._shard, self.state = broker, writer, shard, state
-        self._source = Input(shard.settings.topic("state"), 0)
+        self._source = Input(shard.settings.topic("state"), shard.number)
         predictions = shard.settings.topic("predictions")
         self._only_partition = 0 if broker.topics([predictions]).get(predictions) == 1 else None  # Spares hashing keys.
         self._pool = ThreadPoolExecutor(1, "olo-commit")
+        self._captured_positions: dict[Input, int] = {}
         self._in_flight: Future[None] | None = None
         self.captured_step, self.captured_at, self.capture_s = state.step, time.monotonic(), 0.0
 
@@ -38,24 +40,26 @@ class Committer:
     ) -> None:
         """Calls `then` once this and all before it are committed. A failure may be raised by the next call."""
         topic, outputs = self._shard.settings.topic, outputs or Outputs()
-        state = [self.state.journal(outputs.journal)] if outputs.journal else []
+        state = self.state.journal(outputs.journal) if outputs.journal else []
         state += self.state.more(SNAPSHOT_PART_BYTES)
-        deletable = self.state.deletable()
+        deletable, stored_to = self.state.deletable(), self._captured_positions
         records = [record.model_dump_json().encode() for record in regret]
         messages = [
             Messages(topic("predictions"), outputs.predictions, outputs.prediction_keys, self._only_partition),
             Messages(topic("dead"), [letter.to_json() for letter in outputs.dead], [None] * len(outputs.dead), 0),
-            Messages(topic("regret"), records, [b"0"] * len(records), 0),
-            Messages(self._source.topic, [value for _, value in state], [key for key, _ in state], 0),
+            Messages(topic("regret"), records, [b"%d" % self._shard.number] * len(records), 0),
+            Messages(topic("requests"), outputs.requests, outputs.request_keys, 0),
+            Messages(self._source.topic, [value for _, value in state], [key for key, _ in state], self._shard.number),
         ]
         messages = [each for each in messages if each.values]
 
         def finish() -> None:
             if messages:
                 self._writer.commit()
-            if deletable:
+            if deletable is not None:
                 try:
                     self._broker.delete_before(self._source, deletable)
+                    self._broker.release(stored_to)
                 except BrokerError as error:
                     log.warning("%s; it is tried again after the next snapshot", error)
             if then:
@@ -76,6 +80,7 @@ class Committer:
         end = self._broker.offsets([self._source], "end")[self._source]
         self.state.begin(shard.state(), shard.tracker.epoch, shard.engine.merge.positions, end)
         self.captured_step, self.captured_at = self.state.step, time.monotonic()
+        self._captured_positions = shard.engine.merge.positions
         self.capture_s = self.captured_at - started
 
     def snapshot(self) -> None:

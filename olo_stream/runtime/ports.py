@@ -52,7 +52,8 @@ class Writer(Protocol):
 class Member(Protocol):
     """A member of the consumer group that shares out a topic's partitions, one for each shard."""
 
-    def owns(self) -> bool: ...
+    def owned(self) -> Collection[int]:
+        """The partitions that it holds now."""
 
     def report(self, positions: Mapping[Input, int]) -> None:
         """Has offsets committed to the group in the background. They are for lag monitors, and are never read back."""

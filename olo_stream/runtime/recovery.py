@@ -14,7 +14,7 @@ from olo_stream.settings import Settings
 
 from .changes import AFRESH, settings_to_replay, storable
 from .inputs import PATIENCE_S, find_inputs, offsets_at, read_ranges, starting_place
-from .ports import Broker
+from .ports import Broker, Place
 from .shard import Shard
 from .statelog import StateReader
 
@@ -42,9 +42,9 @@ class StateTail:
             self._rewind()
         return bool(batches)
 
-    def read_to_end(self) -> StateReader:
-        """Call this only after fencing: the end is then final, and no transaction holds readers back for long."""
-        end, heard = self._broker.offsets([self._source], "end")[self._source], time.monotonic()
+    def read_to_end(self, place: Place = "end") -> StateReader:
+        """Read to the very end only after fencing: it is then final, and no transaction holds readers back for long."""
+        end, heard = self._broker.offsets([self._source], place)[self._source], time.monotonic()
         while self._reader.progress()[self._source][0] < end:
             if self.poll():
                 heard = time.monotonic()
@@ -97,7 +97,8 @@ def begin(broker: Broker, shard: Shard, positions: Mapping[Input, int]) -> None:
     """Sets where a shard with no history reads from: `positions`, and otherwise `kafka.start`."""
     settings = shard.settings
     sources = find_inputs(broker, settings)
-    default = offsets_at(broker, sources, starting_place(settings.kafka.start, "kafka.start"))
+    start = settings.kafka.start if settings.kafka.shards == 1 else "earliest"  # Otherwise it is the routers' business.
+    default = offsets_at(broker, sources, starting_place(start, "kafka.start"))
     starts = broker.offsets(sources, "start")
     for source in sources:
         shard.engine.merge.open(source, position := positions.get(source, default[source]))
@@ -114,7 +115,8 @@ def recover(
     """The shard, the number of its next step, and whether it must be snapshotted before it takes that step."""
     if stored.is_blank:
         regret = Input(settings.topic("regret"), 0)
-        if broker.offsets([stored.source], "start")[stored.source] or broker.offsets([regret], "end")[regret]:
+        has_run = settings.kafka.shards == 1 and broker.offsets([regret], "end")[regret]  # Else another shard's.
+        if has_run or broker.offsets([stored.source], "start")[stored.source]:
             raise UserError(
                 f"{settings.name} has run before, but {stored.source.topic} is empty. Restore it, or {AFRESH}"
             )

@@ -14,7 +14,7 @@ from olo_stream.settings.units import duration_ms
 
 from .commit import Committer
 from .inputs import Inputs
-from .ports import Member
+from .seats import Seat
 from .shard import Shard
 
 DEFAULT_BEAT = "1s"
@@ -34,19 +34,13 @@ class Serving:
         shard: Shard,
         inputs: Inputs,
         committer: Committer,
-        member: Member,
+        seat: Seat,
         observe: Callable[[RegretRecord], None],
     ) -> None:
-        self._shard, self._inputs, self._committer, self._member, self._observe = (
-            shard,
-            inputs,
-            committer,
-            member,
-            observe,
-        )
+        self._shard, self._inputs, self._committer, self._seat, self._observe = shard, inputs, committer, seat, observe
         every = shard.settings.regret.every or DEFAULT_BEAT
         self._beat_s = None if isinstance(every, int) else duration_ms(every) / 1000
-        self._tick_s = min(max(shard.settings.labels.wait_ms / 4000, 0.02), 1.0)
+        self._tick_s = min(max(shard.settings.wait_ms / 4000, 0.02), 1.0)
         self._beaten = self._reported = self._worked = self._ticked = self._active = time.monotonic()
         self._replay_s = 0.0
 
@@ -54,10 +48,11 @@ class Serving:
         while not stop.is_set():
             self.turn()
             alive()
-            if until_idle_s is not None and time.monotonic() - self._active >= until_idle_s and self._is_quiet():
-                if self._inputs.confirm_idle():
-                    break
-                self._active = time.monotonic()
+            is_idle = until_idle_s is not None and time.monotonic() - self._active >= until_idle_s and self._is_quiet()
+            if is_idle and not self._inputs.confirm_idle():
+                self._active, is_idle = time.monotonic(), False
+            if self._seat.all_idle(is_idle):
+                break
         self._committer.snapshot()
         deadline = time.monotonic() + (FINAL_SOLVE_S if stop.is_set() else math.inf)
         last = self._shard.final_regret(stop=lambda: time.monotonic() > deadline)
@@ -68,7 +63,7 @@ class Serving:
         return self._inputs.all_caught_up and self._shard.engine.merge.is_empty
 
     def turn(self) -> None:
-        if not self._member.owns():
+        if not self._seat.is_held():
             raise BrokerError("the group has taken the shard away")
         if self._inputs.found_gap:  # The journal cannot be replayed across a gap.
             self._committer.snapshot()
@@ -94,14 +89,18 @@ class Serving:
 
     def _publish(self, outputs: Outputs | None, regret: Sequence[RegretRecord], report: bool) -> None:
         for record in regret:
-            record.lag, record.offsets = self._inputs.lag, self._shard.offsets()
+            record.lag, record.offsets, record.shards = (
+                self._inputs.lag,
+                self._shard.offsets(),
+                self._shard.settings.kafka.shards,
+            )
         positions = self._shard.engine.merge.positions if report else None
 
         def committed() -> None:
             for record in regret:
                 self._observe(record)
             if positions:
-                self._member.report(positions)
+                self._seat.report(positions)
 
         self._committer.commit(outputs, regret, committed if regret or report else None)
 

@@ -3,51 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from olo_stream.engine.engine import Engine
+from olo_stream.engine.engine import Engine, Setup
 from olo_stream.engine.models import identity
 from olo_stream.engine.records import Batch, Input, JournalEntry, Outputs
+from olo_stream.engine.tasks import Task
+from olo_stream.guarantees import FeasibleSet, Promise
+from olo_stream.losses import Loss
+from olo_stream.regret.classes.mistakes import FewestMistakes
+from olo_stream.regret.hindsight import LinearClass
 from olo_stream.regret.record import RegretRecord
 from olo_stream.regret.solver import never
-from olo_stream.regret.tracker import Subject, Tracker, default_class
+from olo_stream.regret.tracker import Subject, Tracker
 from olo_stream.settings import Settings
 
 from .changes import storable
 
+SAMPLED = (
+    "each answered round counts 1 / its probability of being asked; the limits are on that estimate, not on the truth"
+)
 
-def subject_of(settings: Settings, engine: Engine) -> Subject:
-    own_set = engine.models[identity(settings.model)].feasible_set
-    members = default_class(settings.regret.radius, own_set, bool(settings.events.text))
-    serving_set, serve = engine.models[engine.serving].feasible_set, settings.model.serve
+
+def subject_of(
+    name: str, task: Task, main: FeasibleSet | None, serving: FeasibleSet | None, promise: Promise | None
+) -> Subject:
+    """`main` is the set of the model under [model], which decides the comparator."""
+    members, witness = task.competitors(main), None
+    if isinstance(members, FewestMistakes) and promise and promise.counts_mistakes:
+        witness = Loss("hinge"), LinearClass(members.radius, members.intercept)
     return Subject(
-        name=settings.name,
-        loss=engine.task.loss,
+        name=name,
+        loss=task.comparator_loss,
         members=members,
-        threshold=settings.model.threshold,
-        bounded=bool(
-            serving_set and members.lies_within(*serving_set) and engine.models[engine.serving].bound() is not None
-        ),
-        serving=(serve, engine.serving),
-        challengers={name: identity(model) for name, model in settings.models.items() if name != serve},
+        others=task.other_competitors(),
+        bounded=task.covers(serving, members),
+        witness=witness,
+        metrics=task.metrics,
+        name_of=lambda code: task.names.values.get(code),
     )
 
 
 class Shard:
-    def __init__(
-        self,
-        settings: Settings,
-        expects_labels: bool,
-        every: int | None = None,
-        background: bool = False,
-        secret: bytes | None = None,
-    ) -> None:
-        """With `every`, steps give a regret record at each multiple of that many rounds."""
-        self.settings, self._every = settings, every
-        self.engine = Engine(settings, expects_labels, every, secret)
+    def __init__(self, settings: Settings, setup: Setup, background: bool = False, number: int = 0) -> None:
+        """With `setup.every`, steps give a regret record at each multiple of that many rounds."""
+        self.settings, self.number, self._every = settings, number, setup.every
+        self.engine = engine = Engine(settings, setup)
         self.origin: dict[Input, int] = {}  # Where the inputs and the predictions stood when this epoch began.
-        max_bytes = settings.limits.history_megabytes << 20
-        self.tracker = Tracker(subject_of(settings, self.engine), settings.regret, max_bytes, background)
+        players, serve = engine.players, settings.model.serve
+        sets = (players.models[each].feasible_set for each in (identity(settings.model), players.serving))
+        self.subject = replace(
+            subject_of(settings.name, engine.task, next(sets), next(sets), players.promise()),
+            key_of=(lambda code: engine.parser.owners.values.get(code)) if settings.model.per else None,
+            estimation=SAMPLED if players.is_weighted else None,
+            serving=(serve, players.serving),
+            challengers={name: identity(model) for name, model in settings.models.items() if name != serve},
+            shard=number,
+        )
+        self.tracker = Tracker(self.subject, settings.regret, settings.limits.history_megabytes << 20, background)
 
     def step(
         self, batches: Iterable[Batch], caught_up: Container[Input], now: int, idle_ms: int = 0
@@ -73,6 +87,7 @@ class Shard:
         return outputs, records
 
     def regret(self) -> RegretRecord:
+        self.tracker.promise = self.engine.players.promise()
         return self.tracker.record(self.engine.counts())
 
     def final_regret(self, stop: Callable[[], bool] = never) -> RegretRecord:

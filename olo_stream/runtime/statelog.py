@@ -18,7 +18,8 @@ from olo_stream.errors import UserError
 from .changes import AFRESH
 
 FORMAT_VERSION = 1
-STEP, CHUNK, MANIFEST = b"step", b"chunk", b"manifest"
+STEP, STEP_PART, CHUNK, MANIFEST = b"step", b"part", b"chunk", b"manifest"
+MAX_STEP_BYTES = 1 << 19  # A longer journal entry goes as parts, in one transaction, and its end is the step.
 TOPIC_CONFIG = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 SEGMENT_CONFIG = {"segment.bytes": str(64 << 20)}  # A broker frees disk a segment at a time.
 _MAGIC = b"olo"
@@ -51,6 +52,7 @@ class StateReader:
         self.chunks: dict[str, Any] = {}
         self.places: dict[str, tuple[int, int]] = {}  # Each chunk's offset and size.
         self.damage: str | None = None
+        self._parts: list[Any] = []
 
     @property
     def is_blank(self) -> bool:
@@ -68,7 +70,10 @@ class StateReader:
                     raise ValueError(f"it has format version {value[3]}, from a later release; install that release")
                 if kind == CHUNK:
                     self.chunks[digest.hex()], self.places[digest.hex()] = payload, (offset, len(payload))
+                elif kind == STEP_PART:
+                    self._parts.append(payload)
                 elif kind == STEP:
+                    payload, self._parts = memoryview(b"".join([*self._parts, payload])), []
                     number, self.steps[number] = msgspec.msgpack.decode(payload, type=tuple[int, JournalEntry])
                 else:
                     self._adopt(msgspec.json.decode(payload, type=Manifest))
@@ -124,11 +129,12 @@ class StateWriter:
     def is_writing(self) -> bool:
         return self._manifest is not None
 
-    def journal(self, entry: JournalEntry) -> Record:
+    def journal(self, entry: JournalEntry) -> list[Record]:
         self.step += 1
-        record = _record(STEP, msgspec.msgpack.encode((self.step - 1, entry)))
-        self._count(len(record[1]) + 200)  # With the batch header and the marker of its transaction.
-        return record
+        payload = msgspec.msgpack.encode((self.step - 1, entry))
+        self._count(len(payload) + 220)  # With the batch header and the marker of its transaction.
+        *parts, last = (payload[start : start + MAX_STEP_BYTES] for start in range(0, len(payload), MAX_STEP_BYTES))
+        return [*(_record(STEP_PART, part) for part in parts), _record(STEP, last)]
 
     def _count(self, nbytes: int) -> None:
         if self._written:

@@ -10,6 +10,8 @@ import numpy as np
 from river import base
 from river.base.estimator import unwrap_estimator
 
+from olo_stream.engine.pending import Rounds
+from olo_stream.engine.play import Play
 from olo_stream.engine.tasks import task_for
 from olo_stream.features.encode import Encoder
 from olo_stream.features.roles import Roles
@@ -17,8 +19,10 @@ from olo_stream.features.rows import Rows, starts_of
 from olo_stream.learners import KernelClassifier, KernelLearner
 from olo_stream.regret.record import RegretRecord
 from olo_stream.regret.rounds import PUBLISHED, Scored
-from olo_stream.regret.tracker import Subject, Tracker, default_class
+from olo_stream.regret.tracker import Tracker
 from olo_stream.settings import settings_from
+
+from .shard import subject_of
 
 _BLOCK = 1000
 
@@ -72,9 +76,7 @@ class RegretTracker:
         )
         self._own = own if own and own.own_loss == self._task.loss else None
         own_set = own.feasible_set if own else None
-        members = default_class(settings.regret.radius, own_set, bool(settings.events.text))
-        bounded = bool(self._own and own_set and members.lies_within(*own_set))
-        subject = Subject(type(model).__name__, self._task.loss, members, bounded=bounded)
+        subject = subject_of(type(model).__name__, self._task, own_set, own_set, None)
         self._tracker = Tracker(subject, settings.regret, settings.limits.history_megabytes << 20, background=False)
         self._rounds: list[tuple[Any, ...]] = []
         self._count, self._label_sum = 0, 0.0
@@ -108,9 +110,14 @@ class RegretTracker:
             keys, values, *columns = zip(*self._rounds, strict=True)
             rows = Rows(starts_of(list(map(len, keys))), np.concatenate(keys), np.concatenate(values))
             labels, published, now = (np.array(column, np.float64) for column in columns)
-            self._tracker.add(
-                Scored(rows, labels, {PUBLISHED: published}, now, self._own.bound() if self._own else None)
+            places, task = np.arange(len(labels)), self._task
+            play = Play(~places, labels, Rounds.concat([]), Rounds(places, rows, {}), places)
+            ours, undelayed = (task.score(each, play, PUBLISHED) for each in (published, now))
+            figures, promise = task.figures(published, play), self._own and self._own.promise()
+            late = (
+                figures["mistakes"].sum() - task.figures(now, play)["mistakes"].sum() if "mistakes" in figures else 0.0
             )
+            self._tracker.add(Scored(rows, labels, {PUBLISHED: ours}, undelayed, promise, float(late), figures))
             self._tracker.work(0.0)
             self._rounds = []
 

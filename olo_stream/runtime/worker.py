@@ -1,18 +1,20 @@
-"""A worker's life: stand by until the group gives it the shard, fence the last owner, recover, serve.
+"""A shard's keeper: stand by until the group gives it the shard, fence the last owner, recover, serve.
 
-After any broker error it drops its clients and its memory and starts over, from joining the group. So a worker that
-has been replaced finds that out before it can fence its successor.
+After any broker error it drops its clients and its memory and starts over, from taking its seat. So a keeper that has
+been replaced finds that out before it can fence its successor.
 """
 
 from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
 from threading import Event
 
+from olo_stream.engine.engine import Setup
+from olo_stream.engine.identify import Transcode
 from olo_stream.engine.models import is_foreign
 from olo_stream.engine.records import Input
 from olo_stream.errors import BrokerError, UserError
@@ -21,132 +23,203 @@ from olo_stream.settings import Settings
 
 from .commit import Committer
 from .inputs import Inputs, find_inputs, offsets_at, starting_place
-from .ports import Broker, Member, Writer
+from .model_file import ModelFile
+from .ports import Broker, Writer
 from .recovery import StateTail, begin, recover
+from .router import Router, restart_routes
+from .routing import ShardBroker, broker_for
+from .seats import Group, Seat
 from .secret import model_secret
 from .serving import Serving
 from .shard import Shard
 from .statelog import SEGMENT_CONFIG, TOPIC_CONFIG, StateReader, StateWriter
+from .status import Status
 from .warmup import warm_up
 
 log = logging.getLogger(__name__)
 STANDBY_NOTICE_S = 2.0
 RESET_PATIENCE_S = 10.0  # Longer than the group takes to notice a worker that was killed.
-MIN_RETRY_S, MAX_RETRY_S = 0.1, 3.0
-
-
-@dataclass
-class Status:
-    """What a worker is doing, for other threads to read."""
-
-    phase: str = "starting"  # Then "standby", "recovering", "serving" or "reconnecting".
-    heartbeat: float = field(default_factory=time.monotonic)
-    record: RegretRecord | None = None
-
-    def beat(self, phase: str | None = None) -> None:
-        self.phase, self.heartbeat = phase or self.phase, time.monotonic()
+MIN_RETRY_S, SHARED_RETRY_S, MAX_RETRY_S = 0.1, 1.5, 3.0
 
 
 class Worker:
-    def __init__(self, settings: Settings, connect: Callable[[], Broker]) -> None:
-        self._settings, self._connect = settings, connect
-        self._state = Input(settings.topic("state"), 0)
-        self._secret = model_secret(settings) if any(map(is_foreign, settings.models.values())) else None
+    """One process's part in a pipeline: the shards that the consumer group gives it, each on a thread."""
+
+    def __init__(self, settings: Settings, connect: Callable[[], Broker], transcode: Transcode | None = None) -> None:
+        self._settings, self._connect, self._transcode = settings, connect, transcode
+        is_signed = any(map(is_foreign, [*settings.models.values(), *settings.experts.values()]))
+        self._secret = model_secret(settings) if is_signed else None
         self.stop, self.status = Event(), Status()
         self.observe: Callable[[RegretRecord], None] = lambda record: None
         starting_place(settings.kafka.start, "kafka.start")
-        with closing(self._make(settings)) as trial:
+        with closing(self._make(0, settings)) as trial:
             trial.state()  # A model that cannot be saved is refused now, and not at the first snapshot.
 
-    def _make(self, settings: Settings) -> Shard:
+    def _make(self, number: int, settings: Settings) -> Shard:
         every = settings.regret.every if isinstance(settings.regret.every, int) else None
-        return Shard(settings, bool(settings.labels.topic), every, background=True, secret=self._secret)
+        setup = Setup(bool(settings.labels.topic), every, self._secret, transcode=self._transcode)
+        return Shard(settings.model_copy(update={"kafka": self._settings.kafka}), setup, True, number)
 
     def _prepare(self, broker: Broker) -> None:
-        settings, topic = self._settings, self._settings.topic
+        settings, topic, shards = self._settings, self._settings.topic, self._settings.kafka.shards
         event_partitions = sum(not source.holds_labels for source in find_inputs(broker, settings))
-        wanted = {topic("predictions"): event_partitions, topic("regret"): 1, topic("dead"): 1, topic("state"): 1}
+        wanted = {topic("predictions"): event_partitions, topic("regret"): 1, topic("dead"): 1, topic("state"): shards}
+        wanted |= {topic("requests"): 1} if settings.active.budget else {}
         existing = broker.topics(list(wanted))
         for name in wanted.keys() - existing.keys():
             broker.create(name, wanted[name], TOPIC_CONFIG | SEGMENT_CONFIG if name == topic("state") else {})
+        if (found := broker.topics([topic("state")])[topic("state")]) != shards:
+            raise UserError(
+                f"kafka.shards: {settings.name} has {found}, and that is fixed. Put it back, or use a new name"
+            )
         if topic("state") in existing:
             broker.enforce(topic("state"), TOPIC_CONFIG)
 
-    @contextmanager
-    def _ownership(
-        self, broker: Broker, give_up: Callable[[float], bool]
-    ) -> Iterator[tuple[Member, Writer, StateReader] | None]:
-        with ExitStack() as stack:
-            member = stack.enter_context(closing(broker.join(self._settings.name, self._state.topic)))
-            with closing(StateTail(broker, self._state)) as tail:
-                warm_up(self._settings)
-                since = time.monotonic()
-                while not member.owns():
-                    if give_up(waited := time.monotonic() - since):
-                        yield None
-                        return
-                    if waited > STANDBY_NOTICE_S and self.status.phase != "standby":
-                        log.info("standing by: another worker holds %s, or did so seconds ago", self._settings.name)
-                    self.status.beat("standby" if waited > STANDBY_NOTICE_S else None)
-                    tail.poll()
-                self.status.beat("recovering")
-                writer = stack.enter_context(closing(broker.writer(f"{self._settings.name}.shard-0")))
-                stored = tail.read_to_end()
-            yield member, writer, stored
+    def _take_over(self, broker: Broker, number: int, stack: ExitStack, tail: StateTail) -> tuple[Writer, StateReader]:
+        writer = stack.enter_context(closing(broker.writer(f"{self._settings.name}.shard-{number}")))
+        return writer, tail.read_to_end()
+
+    def _tail(self, broker: Broker, number: int) -> closing[StateTail]:
+        return closing(StateTail(broker, Input(self._settings.topic("state"), number)))
 
     def run(self, until_idle_s: float | None = None) -> None:
         """Returns after a clean stop. Raises `BrokerError` only if it is told to stop while it cannot commit."""
         with closing(self._connect()) as broker:
             self._prepare(broker)
-        retry_s = MIN_RETRY_S
-        while not self.stop.is_set():
+        self._persist(0, lambda: self._take_part(until_idle_s), self.stop.is_set, MIN_RETRY_S)
+
+    def _persist(self, number: int, attempt: Callable[[], None], is_over: Callable[[], bool], least_s: float) -> None:
+        retry_s = least_s
+        while not is_over():
             try:
-                with closing(self._connect()) as broker:
-                    return self._hold(broker, until_idle_s)
+                return attempt()
             except BrokerError as error:
                 if self.stop.is_set():
                     raise
-                retry_s = MIN_RETRY_S if self.status.phase == "serving" else min(2 * retry_s, MAX_RETRY_S)
+                retry_s = least_s if self.status.phases.get(number) == "serving" else min(2 * retry_s, MAX_RETRY_S)
                 log.warning("%s; starting over from the last commit", error)
-                self.status.beat("reconnecting")
+                self.status.beat(number, "reconnecting")
             self.stop.wait(retry_s)
         return None
 
-    def _hold(self, broker: Broker, until_idle_s: float | None) -> None:
-        with self._ownership(broker, lambda _: self.stop.is_set()) as owned, ExitStack() as stack:
-            if not owned:
-                return
-            member, writer, stored = owned
-            shard, step, must_snapshot = recover(broker, stored, self._settings, self._make)
+    def _take_part(self, until_idle_s: float | None) -> None:
+        settings = self._settings
+        with closing(self._connect()) as broker, closing(broker.join(settings.name, settings.topic("state"))) as member:
+            group = Group(member)
+            if settings.kafka.shards == 1:  # A standby follows the state as it waits, and so takes over at once.
+                return self._hold(broker, Seat(group, 0), until_idle_s)
+            warm_up(settings)
+            self.status.leave(0)
+            return group.keep(lambda seat: self._keep(seat, until_idle_s), self.stop, self.status.beat_idle)
+
+    def _keep(self, seat: Seat, until_idle_s: float | None) -> None:
+        def attempt() -> None:
+            with closing(self._connect()) as broker:
+                self._hold(broker, seat, until_idle_s)
+
+        try:  # Before a retry, the group gets time to say whether the shard is still ours.
+            self._persist(seat.number, attempt, lambda: self.stop.is_set() or not seat.is_held(), SHARED_RETRY_S)
+        finally:
+            self.status.leave(seat.number)
+
+    def _hold(self, real: Broker, seat: Seat, until_idle_s: float | None) -> None:
+        settings, number, status = self._settings, seat.number, self.status
+        broker, name = (
+            broker_for(real, settings, number),
+            settings.name + f" (shard {number})" * (settings.kafka.shards > 1),
+        )
+        with ExitStack() as stack:
+            with self._tail(broker, number) as tail:
+                if settings.kafka.shards == 1:
+                    warm_up(settings)
+                    if not self._stand_by(seat, tail):
+                        return
+                status.beat(number, "recovering")
+                writer, stored = self._take_over(broker, number, stack, tail)
+            router = Router(settings, number, real, self._transcode) if settings.kafka.shards > 1 else None
+            check = stack.enter_context(closing(router)).check if router else lambda: None
+            shard, step, must_snapshot = recover(broker, stored, settings, partial(self._make, number))
             stack.enter_context(closing(shard))
             committer = stack.enter_context(closing(Committer(broker, writer, shard, StateWriter(step, stored.places))))
-            inputs = Inputs(broker, stack.enter_context(closing(broker.reader())), self._settings, shard.engine)
+            inputs = Inputs(broker, stack.enter_context(closing(broker.reader())), settings, shard.engine)
             if must_snapshot:
                 committer.snapshot()
             elif stored.steps:
                 committer.begin_snapshot()
-            log.info("serving %s from round %d", self._settings.name, shard.tracker.history.rounds)
-            self.status.beat("serving")
-            Serving(shard, inputs, committer, member, self._observed).run(self.stop, until_idle_s, self.status.beat)
+            log.info("serving %s from round %d", name, shard.tracker.history.rounds)
+
+            def alive() -> None:
+                status.beat(number, "serving")
+                check()
+
+            alive()
+            Serving(shard, inputs, committer, seat, self._observed).run(self.stop, until_idle_s, alive)
+
+    def _stand_by(self, seat: Seat, tail: StateTail) -> bool:
+        """Returns whether the shard has become ours."""
+        since = time.monotonic()
+        while not seat.is_held():
+            if self.stop.is_set():
+                return False
+            if time.monotonic() - since > STANDBY_NOTICE_S and self.status.phase != "standby":
+                log.info("standing by: another worker holds %s, or did so seconds ago", self._settings.name)
+                self.status.beat(0, "standby")
+            self.status.beat(0)
+            tail.poll()
+        return True
 
     def _observed(self, record: RegretRecord) -> None:
-        self.status.record = record
+        self.status.records[record.shard] = record
         self.observe(record)
 
-    def reset(self, start: str | None) -> int:
-        """Stores an empty model and regret, and returns the new epoch. Input goes on where it was, or from `start`."""
+    def export(self, number: int) -> ModelFile:
+        """The serving model as of the last commit. It disturbs no worker."""
+        settings = self._settings
+        with closing(self._connect()) as real:
+            if not 0 <= number < real.topics([settings.topic("state")]).get(settings.topic("state"), 0):
+                raise UserError(f"{settings.name} has no shard {number}, or has not run yet")
+            with self._tail(broker := broker_for(real, settings, number), number) as tail:
+                if (stored := tail.read_to_end("stable")).is_blank:
+                    raise UserError(f"{settings.name} has not run yet")
+            with closing(recover(broker, stored, settings, partial(self._make, number))[0]) as shard:
+                return ModelFile.of(shard)
+
+    def reset(self, start: str | None, model: ModelFile | None = None, replaces: bool = True) -> int:
+        """Stores an empty regret and an empty or given model, and returns the new epoch.
+
+        Input goes on where it was, or from `start`. Unless it `replaces`, it refuses a pipeline that has state.
+        """
+        settings, shards = self._settings, range(self._settings.kafka.shards)
         place = None if start is None else starting_place(start, "--from")
-        with closing(self._connect()) as broker:
+        with closing(self._connect()) as broker, ExitStack() as stack:
             self._prepare(broker)
-            with self._ownership(broker, lambda waited: waited > RESET_PATIENCE_S) as owned:
-                if not owned:
-                    raise UserError(f"A worker is running {self._settings.name}. Stop it, and any standby, first")
-                _, writer, stored = owned
-                sources = find_inputs(broker, self._settings)
-                with closing(self._make(self._settings)) as shard:
-                    begin(broker, shard, stored.positions() if place is None else offsets_at(broker, sources, place))
-                    shard.tracker.epoch = stored.manifest.epoch + 1 if stored.manifest else 1
-                    committer = Committer(broker, writer, shard, StateWriter(0, {}))
+            member, since = (
+                stack.enter_context(closing(broker.join(settings.name, settings.topic("state")))),
+                time.monotonic(),
+            )
+            while len(member.owned()) < len(shards):
+                if time.monotonic() - since > RESET_PATIENCE_S:
+                    raise UserError(f"A worker is running {settings.name}. Stop it, and any standby, first")
+                time.sleep(0.05)
+            taken = [self._take_over(broker, n, stack, stack.enter_context(self._tail(broker, n))) for n in shards]
+            if not replaces and not all(stored.is_blank for _, stored in taken):
+                raise UserError(
+                    f"{settings.name} already has a model. Pass --replace to start a new epoch with this one"
+                )
+            epoch = max(stored.manifest.epoch + 1 if stored.manifest else int(replaces) for _, stored in taken)
+            moved = None if place is None else offsets_at(broker, find_inputs(broker, settings), place)
+            fresh = [stack.enter_context(closing(self._make(number, settings))) for number in shards]
+            for shard, (_, stored) in zip(fresh, taken, strict=True):
+                begin(broker_for(broker, settings, shard.number), shard, stored.positions() if moved is None else moved)
+                shard.tracker.epoch = epoch
+                if model:
+                    model.load_into(shard)
+            if len(shards) > 1 and moved is not None:
+                restart_routes(broker, settings, moved)
+            for shard, (writer, _) in zip(fresh, taken, strict=True):
+                with closing(Committer(ShardBroker(broker), writer, shard, StateWriter(0, {}))) as committer:
                     committer.snapshot()
-                    committer.commit(None, [shard.regret().model_copy(update={"offsets": shard.offsets()})])
-                    return shard.tracker.epoch
+                    committer.commit(
+                        None, [shard.regret().model_copy(update={"offsets": shard.offsets(), "shards": len(shards)})]
+                    )
+            return epoch

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -16,9 +16,15 @@ from pydantic import (
     model_validator,
 )
 
-from .units import duration_ms
+from .units import MAX_DURATION_MS, duration_ms
 
 MAIN_MODEL = "main"
+DEFAULT_WAIT = "24h"
+Task = Literal[
+    "binary", "regression", "multiclass", "multilabel", "experts", "portfolio", "clustering", "pca", "bandit"
+]
+UNLABELLED = ("portfolio", "clustering", "pca")
+Output = Literal["predictions", "regret", "dead", "state", "requests"]
 
 
 def _spelt(value: object) -> object:
@@ -50,7 +56,7 @@ class KafkaSettings(Section):
     bootstrap: Name = "localhost:9092"
     client: Literal["librdkafka", "kafka-python"] = "librdkafka"
     start: Name = "earliest"
-    shards: Literal[1] = 1
+    shards: Annotated[int, Field(ge=1, le=256)] = 1
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
     sasl_username: Name | None = None
@@ -60,6 +66,9 @@ class KafkaSettings(Section):
     ssl_key_file: Name | None = None
     ssl_key_password: Secret | None = None
     options: dict[str, Any] = Field(default={}, repr=False)
+    schema_registry: Annotated[str, Field(pattern=r"^https?://[^@]+$")] | None = None
+    schema_registry_username: Name | None = None
+    schema_registry_password: Secret | None = None
 
     @property
     def protocol(self) -> str:
@@ -86,6 +95,10 @@ class EventSettings(Section):
     categorical: Names = ()
     features: Names | None = None
     ignore: Names = ()
+    series: Name | None = None
+    lags: Annotated[int, Field(ge=0, le=1000)] = 0
+    relatives: bool = False
+    arms: Name = "arms"
 
 
 class LabelSettings(Section):
@@ -93,12 +106,17 @@ class LabelSettings(Section):
     field: Name = "y"
     positive: Label | None = None
     negative: Label | None = None
-    wait: Duration = "24h"
-    default: Label | None = None
+    wait: Duration | None = None
+    default: Label | list[Label] | None = None
+    ahead: Annotated[int, Field(ge=1, le=1_000_000, strict=True)] | Duration | None = None
+    classes: Annotated[list[Label], Field(min_length=1, max_length=1000)] | None = None
+    combine: Literal["first", "last", "sum"] | None = None
+    range: tuple[float, float] = (0.0, 1.0)
 
     @property
-    def wait_ms(self) -> int:
-        return duration_ms(self.wait)
+    def patience_ms(self) -> int:
+        """How far a time may leap before it is doubted."""
+        return duration_ms(self.wait or DEFAULT_WAIT)
 
 
 class LearnerSettings(Section):
@@ -107,11 +125,19 @@ class LearnerSettings(Section):
 
 
 class ModelSettings(LearnerSettings):
-    loss: Literal["log", "hinge", "squared", "absolute", "pinball"] | None = None
+    loss: Literal["log", "hinge", "squared", "absolute", "pinball", "zero_one"] | None = None
     quantile: Annotated[float, Field(gt=0, lt=1)] | None = None
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
+    per: Name | None = None
+    fee: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
     serve: Name = MAIN_MODEL
     secret: Secret | None = None
+
+
+class ActiveSettings(Section):
+    budget: Annotated[float, Field(gt=0, le=1)] | None = None
+    strategy: Literal["importance", "margin", "disagreement"] = "importance"
+    seed: Annotated[int, Field(ge=0, lt=1 << 50)] = 0
 
 
 class ComparatorSettings(Section):
@@ -135,6 +161,7 @@ class RegretSettings(Section):
     baseline: Name | None = None
     history: Annotated[int, Field(ge=10)] = 1_000_000
     window: Annotated[int, Field(ge=10)] = 10_000
+    switches: Annotated[int, Field(ge=1, le=1000)] = 5
     comparators: dict[str, ComparatorSettings] = {}
 
     @field_validator("every", mode="before")
@@ -151,6 +178,8 @@ class LimitSettings(Section):
     early_labels: Annotated[int, Field(ge=1, le=100_000_000)] = 1_000_000
     remembered_ids: Annotated[int, Field(ge=0, le=500_000_000)] = 1_000_000
     field_names: Annotated[int, Field(ge=1)] = 200_000
+    keys: Annotated[int, Field(ge=1)] = 1_000_000
+    key_megabytes: Annotated[int, Field(ge=1)] = 4096
     history_megabytes: Annotated[int, Field(ge=1)] = 1024
 
 
@@ -160,12 +189,14 @@ class MetricsSettings(Section):
 
 class Settings(Section):
     name: Annotated[Topic, Field(max_length=200)]
-    task: Literal["binary", "regression"]
+    task: Task
     kafka: KafkaSettings = KafkaSettings()
     events: EventSettings = EventSettings()
     labels: LabelSettings = LabelSettings()
     model: ModelSettings = ModelSettings()
     challengers: dict[str, LearnerSettings] = {}
+    experts: dict[str, LearnerSettings] = {}
+    active: ActiveSettings = ActiveSettings()
     regret: RegretSettings = RegretSettings()
     limits: LimitSettings = LimitSettings()
     metrics: MetricsSettings = MetricsSettings()
@@ -175,17 +206,27 @@ class Settings(Section):
         return {MAIN_MODEL: self.model, **self.challengers}
 
     @property
+    def ahead(self) -> int | str | None:
+        return 1 if self.task == "portfolio" else self.labels.ahead
+
+    @property
+    def wait_ms(self) -> int:
+        return MAX_DURATION_MS if self.ahead and not self.labels.wait else self.labels.patience_ms
+
+    @property
     def reserved_fields(self) -> dict[str, str]:
         """The fields that are not features, by the setting that names them."""
         named = {
             "events.id": self.events.id,
             "events.time": self.events.time,
-            "labels.field": self.labels.field,
+            "labels.field": None if self.labels.ahead or self.task in UNLABELLED else self.labels.field,
+            "model.per": self.model.per,
+            "events.arms": self.events.arms if self.task == "bandit" else None,
             "regret.baseline": self.regret.baseline,
         }
         return {key: field for key, field in named.items() if field}
 
-    def topic(self, part: Literal["predictions", "regret", "dead", "state"]) -> str:
+    def topic(self, part: Output) -> str:
         return f"{self.name}.{part}"
 
     @model_validator(mode="after")
@@ -196,10 +237,55 @@ class Settings(Section):
             raise ValueError(f"model.serve: {self.model.serve!r} is not one of {', '.join(self.models)}")
         if self.events.topic and self.events.topic == self.labels.topic:
             raise ValueError("labels.topic is events.topic; leave it out when labels ride in the events")
-        outputs = [self.topic(part) for part in ("predictions", "regret", "dead", "state")]
+        outputs = [self.topic(part) for part in get_args(Output)]
         for key, topic in (("events.topic", self.events.topic), ("labels.topic", self.labels.topic)):
             if topic in outputs:
                 raise ValueError(f"{key}: {topic!r} is one of this pipeline's own output topics")
         if self.labels.field in (self.events.id, self.events.time, self.regret.baseline):
             raise ValueError(f"labels.field: {self.labels.field!r} is also the id, the time or the baseline")
+        return self
+
+    @model_validator(mode="after")
+    def _fit_the_task(self) -> Self:
+        events, labels, model = self.events, self.labels, self.model
+        supervised = ("binary", "regression", "multiclass", "multilabel", "experts", "bandit")
+        uses: dict[str, tuple[object, tuple[str, ...]]] = {
+            "events.lags": (events.lags, ("binary", "regression")),
+            "events.relatives": (events.relatives, ("portfolio",)),
+            "labels.topic": (labels.topic, supervised),
+            "labels.default": (labels.default is not None, supervised),
+            "labels.ahead": (labels.ahead, ("binary", "regression", "multiclass", "experts")),
+            "labels.classes": (labels.classes, ("multiclass", "multilabel", "bandit")),
+            'labels.combine = "sum"': (labels.combine == "sum", ("regression", "bandit")),
+            "labels.range": (labels.range != (0, 1), ("bandit",)),
+            "model.fee": (model.fee, ("portfolio",)),
+            "model.per": (model.per, (*supervised, "clustering", "pca")),
+            "experts": (self.experts, ("experts",)),
+            "active.budget": (self.active.budget, ("binary",)),
+            "regret.radius": (self.regret.radius, ("binary", "regression", "multiclass", "multilabel")),
+            "regret.baseline": (self.regret.baseline, ("binary", "regression")),
+            "regret.comparators": (self.regret.comparators, ("binary", "regression")),
+        }
+        for key, (is_set, tasks) in uses.items():
+            if is_set and self.task not in tasks:
+                raise ValueError(
+                    f"{key}: it applies to the task{'s' * (len(tasks) > 1)} {', '.join(tasks)}, not to {self.task}"
+                )
+        if labels.topic and (labels.ahead or events.lags):
+            key = "labels.ahead" if labels.ahead else "events.lags"
+            raise ValueError(f"{key}: it takes {labels.field!r} from the events, so it does not go with labels.topic")
+        if labels.ahead and (labels.default is not None or labels.combine):
+            raise ValueError("labels.ahead: it does not go with labels.default or labels.combine")
+        if self.active.budget and labels.default is not None:
+            raise ValueError("labels.default: it would label every event, so it does not go with active.budget")
+        if not labels.range[0] < labels.range[1]:
+            raise ValueError("labels.range: give the least reward, then a greater one")
+        if (
+            self.kafka.shards > 1
+            and (self.ahead or events.lags)
+            and (not events.series or model.per not in (None, events.series))
+        ):
+            raise ValueError(
+                "kafka.shards: each series must stay on one shard, so set events.series, and no other model.per"
+            )
         return self

@@ -85,7 +85,7 @@ def test_it_infers_the_task_and_warns_of_a_feature_that_gives_the_label_away(rep
         ("--set task=ranking", "task: Input should be"),
         ("--set model.learner=OGC", "did you mean 'OGD'?"),
         ("--set model.learner=OGD --set model.params.raduis=1", "did you mean 'radius'?"),
-        ("--set model.learner=OGD --set model.params.rate=fast", "rate must be a positive number"),
+        ("--set model.learner=OGD --set model.params.rate=fast", "rate cannot be"),
         ("--set model.loss=hinge", "learns log loss"),
         ("--set task=binary --set model.loss=squared", "model.loss"),
         ("--set model.learner=nowhere:make", "No module named 'nowhere'"),

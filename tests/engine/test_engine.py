@@ -101,7 +101,7 @@ def test_a_failing_river_model_stops_nothing_and_poisons_nothing():
 def test_a_pickle_that_was_not_signed_with_the_secret_is_never_loaded(tmp_path):
     driver = Driver(settings(model__learner="tests.support.models:scaled"))
     state = driver.shard.state()
-    (stored,) = state["engine"]["models"].values()
+    (stored,) = state["engine"]["players"]["models"].values()
     stored["pickle"] = memoryview(f"cos\nmkdir\n(V{tmp_path / 'ran'}\ntR.".encode())
     with pytest.raises(UserError, match="not signed"):
         driver.shard.load(state)

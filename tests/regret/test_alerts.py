@@ -1,6 +1,7 @@
 import pytest
 
 from benchmarks import alerts
+from olo_stream.guarantees import Promise
 from olo_stream.regret.rounds import PUBLISHED, Scored
 from tests.support.driver import EVENTS, LABELS, Driver, settings
 
@@ -57,6 +58,9 @@ def test_regret_above_the_bound_is_an_alert():
     driver = Driver(settings(model__learner="OGD"))
     assert feed(driver, 0, 200) == []
     (block,) = driver.shard.tracker.history.span(0, 200)
-    wrong = abs(block.labels - 0.999)
-    driver.shard.tracker.add(Scored(block.rows.unpack(), block.labels, {PUBLISHED: wrong}, wrong, bound=50.0))
-    assert driver.shard.final_regret().alerts == ["bound_exceeded"]
+    wrong = 6.9 + 0 * block.labels
+    driver.shard.tracker.add(
+        Scored(block.rows.unpack(), block.labels, {PUBLISHED: wrong}, wrong, Promise(lambda _: 50.0))
+    )
+    driver.shard.tracker.settle()
+    assert driver.shard.tracker.record(driver.counts).alerts == ["bound_exceeded"]

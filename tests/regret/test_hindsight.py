@@ -40,7 +40,13 @@ def track(records, y, loss, members, history=10**6, step=10**6):
     rows = Encoder(Roles()).encode(Fields.of(records))
     for start in range(0, len(y), step):
         stop = min(start + step, len(y))
-        tracker.add(Scored(rows.cut(start, stop), y[start:stop], {PUBLISHED: np.full(stop - start, 0.5)}))
+        tracker.add(
+            Scored(
+                rows.cut(start, stop),
+                y[start:stop],
+                {PUBLISHED: Loss(loss, 0.8).of_predictions(np.full(stop - start, 0.5), y[start:stop])},
+            )
+        )
         if stop == len(y):
             tracker.settle()
         yield tracker.record({})

@@ -6,6 +6,7 @@ import random
 import numpy as np
 
 from olo_stream.engine import snapshot
+from olo_stream.engine.engine import Setup
 from olo_stream.engine.records import Batch, Input
 from olo_stream.kernels.clock import NO_TIME
 from olo_stream.runtime.shard import Shard
@@ -41,9 +42,9 @@ class Driver:
     """Records are (time, value) pairs."""
 
     def __init__(self, config=None, expects_labels=True, every=None):
-        self._make = lambda: Shard(config or settings(), expects_labels, every, secret=b"key")
+        self._make = lambda: Shard(config or settings(), Setup(expects_labels, every, b"key"))
         self.shard = self._make()
-        self.predictions, self.dead, self.records, self.offsets = [], [], [], {}
+        self.predictions, self.requests, self.dead, self.records, self.offsets = [], [], [], [], {}
 
     def step(self, arrivals, caught_up=(EVENTS, LABELS), idle_ms=0, now=NO_TIME):
         batches = []
@@ -62,6 +63,7 @@ class Driver:
 
     def _take(self, outputs, records):
         self.predictions += map(json.loads, outputs.predictions)
+        self.requests += map(json.loads, outputs.requests)
         self.dead += [json.loads(letter.to_json()) for letter in outputs.dead]
         self.records += records
         assert_counts_add_up(self.counts, self.shard.tracker.history.rounds)

@@ -78,8 +78,8 @@ class FakeKafka:
     def join(self, group, topic):
         return self
 
-    def owns(self):
-        return True
+    def owned(self):
+        return {0}
 
     def report(self, positions):
         pass

@@ -77,7 +77,7 @@ class LabelQueue:
     def take_from(self, table: Table) -> Labels:
         """Removes the table's labels. Returns all that are due before any later row."""
         fields, settings, count = table.fields, self._settings, len(table.lines)
-        values, faults = _objects(fields.pop(settings.labels.field)), np.full(count, None)
+        values, faults = _objects(fields.pop_whole(settings.labels.field)), np.full(count, None)
         refused = dict(fields.faults)
         written = self._read_clock(fields, refused)
         if self._delay.rows is not None:
@@ -107,7 +107,7 @@ class LabelQueue:
             else np.full(len(fields), NO_TIME)
         )
         self.times = np.empty(len(written), np.int64)
-        believe(written, self._clock, self._previous, self._settings.labels.wait_ms, NO_TIME, True, self.times)
+        believe(written, self._clock, self._previous, self._settings.labels.patience_ms, NO_TIME, True, self.times)
         self._clock, self._previous = int(self.times[-1]), int(written[-1])
         return written
 

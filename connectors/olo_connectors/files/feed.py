@@ -88,6 +88,10 @@ class Feed:
         fields = Fields(
             np.empty((len(labels), 0)), (), {names[0]: labels.ids.tolist(), names[1]: labels.values.tolist()}
         )
+        for row, value in enumerate(fields.columns[names[1]] if dict in map(type, labels.values) else ()):
+            if isinstance(value, dict):
+                fields.add(row, {names[1]: value})
+                fields.columns[names[1]][row] = None
         fields.faults = {row: labels.faults[row] for row in np.flatnonzero(labels.faults).tolist()}
         originals = Originals(
             len(labels), lambda row: msgspec.json.encode({names[0]: labels.ids[row], names[1]: labels.values[row]})

@@ -14,11 +14,11 @@ from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
-from olo_stream.engine.parse import roles_of
+from olo_stream.engine.identify import roles_of
 from olo_stream.errors import UserError
 from olo_stream.features.decode import JsonDecoder
 from olo_stream.features.encode import Encoder
-from olo_stream.features.roles import Role
+from olo_stream.features.roles import Role, covers
 from olo_stream.settings import Settings
 
 from .layout import Layout, sniff
@@ -36,7 +36,12 @@ class DataFile:
         self._settings, self._also, self._encoder = settings, also, Encoder(roles_of(settings))
         events = settings.events
         named = (*events.text, *events.categorical, *(events.features or ()), *events.ignore, *also)
-        self._wanted = [*settings.reserved_fields.values(), *named]
+        self._wanted = [
+            *settings.reserved_fields.values(),
+            *named,
+            settings.labels.field,
+            *filter(None, [events.series]),
+        ]
         self.layout: Layout | None = None
         with self._open() as (_, stream):
             start = stream.read(4096)
@@ -71,11 +76,12 @@ class DataFile:
         return io.TextIOWrapper(stream, encoding="utf-8-sig")
 
     def _kind_of(self, name: str) -> str:
-        if name in (self._settings.labels.field, self._settings.regret.baseline, *self._also):
+        role, label = self._encoder.field(name)[0], self._settings.labels.field
+        if name in (self._settings.regret.baseline, *self._also) or (covers([label], name) and role is Role.RESERVED):
             return "label"
         if name == self._settings.events.id:
             return "id"
-        return "number" if self._encoder.field(name)[0] in (Role.FEATURE, Role.IGNORED) else "verbatim"
+        return "number" if role in (Role.FEATURE, Role.IGNORED) else "verbatim"
 
     def tables(self) -> Generator[Table, None, None]:
         with self._open() as (raw, stream):

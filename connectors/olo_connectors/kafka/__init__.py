@@ -1,7 +1,16 @@
 """Kafka, through librdkafka or kafka-python."""
 
+from olo_stream.engine.identify import Transcode
 from olo_stream.runtime.ports import Broker
 from olo_stream.settings import KafkaSettings
+
+
+def transcode_for(settings: KafkaSettings) -> Transcode | None:
+    if not settings.schema_registry:
+        return None
+    from .avro import transcoder
+
+    return transcoder(settings)
 
 
 def connect(settings: KafkaSettings) -> Broker:

@@ -23,6 +23,7 @@ COMMIT_S = 20.0
 TRANSACTION_MS = 30_000  # How long a killed worker with no successor holds back read_committed readers.
 GROUP_TIMEOUT_MS, HEARTBEAT_MS = 6000, 500  # The least that a broker allows by default.
 MAX_POLL_RECORDS = 30_000
+MAX_PLAIN_BYTES = 16 << 20  # Of a message that is written outside a transaction, as routed bundles are.
 _OURS = frozenset({
     "acks", "auto.offset.reset", "enable.auto.commit", "enable.idempotence", "group.id", "group.instance.id",
     "group.protocol", "isolation.level", "partition.assignment.strategy", "transactional.id",
@@ -53,15 +54,15 @@ class GroupMember(ABC):
     """Polls on a thread of its own, so that neither a long recovery nor an outage gets in the other's way."""
 
     def __init__(self) -> None:
-        self._owns, self._closing = False, threading.Event()
+        self._owned, self._closing = frozenset[int](), threading.Event()
         self._unreported: Mapping[Input, int] | None = None
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._run, name="olo-group", daemon=True)
         self._thread.start()
 
     @abstractmethod
-    def _poll(self) -> bool:
-        """Lets the client take part in the group for a moment. Returns whether it holds partition 0."""
+    def _poll(self) -> frozenset[int]:
+        """Lets the client take part in the group for a moment. Returns the partitions that it holds."""
 
     @abstractmethod
     def _commit(self, positions: Mapping[Input, int]) -> None: ...
@@ -72,7 +73,7 @@ class GroupMember(ABC):
     def _run(self) -> None:
         try:
             while not self._closing.is_set():
-                self._owns = self._poll()
+                self._owned = self._poll()
                 self._send_report()
             self._send_report()
         except Exception as error:
@@ -84,18 +85,18 @@ class GroupMember(ABC):
 
     def _send_report(self) -> None:
         positions, self._unreported = self._unreported, None
-        if positions and self._owns:
+        if positions and self._owned:
             try:
                 self._commit(positions)
             except Exception as error:  # Only lag monitors read these offsets.
                 log.debug("could not commit the group's offsets: %r", error)
 
-    def owns(self) -> bool:
+    def owned(self) -> frozenset[int]:
         if isinstance(self._failure, UserError | BrokerError):
             raise self._failure
         if self._failure:
             raise BrokerError(f"the consumer group failed: {self._failure!r}")
-        return self._owns
+        return self._owned
 
     def report(self, positions: Mapping[Input, int]) -> None:
         self._unreported = positions

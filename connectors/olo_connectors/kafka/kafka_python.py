@@ -42,6 +42,7 @@ _REFUSALS = (
     errors.MessageSizeTooLargeError,
     errors.PolicyViolationError,
 )
+JOIN_MS = 60_000
 _NO_ANSWER = "no answer"
 _CLIENTS = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
 _SPECS = {"start": OffsetSpec.EARLIEST, "end": OffsetSpec.LATEST, "stable": OffsetSpec.LATEST}
@@ -164,25 +165,26 @@ class _Writer:
 
 class _Member(common.GroupMember, ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, consumer: KafkaConsumer, topic: str) -> None:
-        self._consumer, self._shard, self._holds = consumer, TopicPartition(topic, 0), False
+        self._consumer, self._holds = consumer, frozenset[int]()
         consumer.subscribe([topic], listener=self)
         super().__init__()
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        self._holds |= self._shard in assigned
+        self._holds |= {each.partition for each in assigned}
         self._consumer.pause(*assigned)
 
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
-        self._holds &= self._shard not in revoked
+        self._owned = self._holds = self._holds - {each.partition for each in revoked}
 
-    def _poll(self) -> bool:
+    def _poll(self) -> frozenset[int]:
         try:
-            # A join that ends between two polls is thrown away, so each poll is long and the next follows at once.
-            _attempt("joining the group", lambda: self._consumer.poll(200), None)
+            # The client throws away a join that ends between two polls. This call lasts as long as the join does.
+            _attempt("joining the group", lambda: self._consumer._coordinator.poll(timeout_ms=JOIN_MS), None)
         except BrokerError:
             if not self._holds:
                 raise
-            time.sleep(0.1)
+        self._owned = self._holds
+        time.sleep(0.1)
         return self._holds
 
     def _commit(self, positions: Mapping[Input, int]) -> None:
@@ -225,7 +227,9 @@ class KafkaPythonBroker:
         except (errors.KafkaConfigurationError, ssl.SSLError, ValueError, TypeError) as error:
             raise UserError(f"kafka: {error}") from None
         except errors.KafkaError:
-            raise BrokerError(f"cannot reach {','.join(self._config['bootstrap_servers'])}: {_cause.text}") from None  # type: ignore[arg-type]
+            is_hung_up_on = self._config["sasl_mechanism"] and "disconnected" in _cause.text
+            cause = _cause.text + "; a broker hangs up like this when authentication fails" * bool(is_hung_up_on)
+            raise BrokerError(f"cannot reach {','.join(self._config['bootstrap_servers'])}: {cause}") from None  # type: ignore[arg-type]
 
     def topics(self, names: Sequence[str] | None = None) -> dict[str, int]:
         def describe() -> dict[str, int]:
@@ -278,6 +282,7 @@ class KafkaPythonBroker:
     def writer(self, transactional_id: str | None) -> _Writer:
         timeouts = {"max_block_ms": 1000 * COMMIT_S, "transaction_timeout_ms": common.TRANSACTION_MS}
         batching = {"batch_size": 900_000, "linger_ms": 1000}  # `flush` sends; the sender need not compete until then.
+        batching |= {} if transactional_id else {"max_request_size": common.MAX_PLAIN_BYTES}
         producer = self._client(KafkaProducer, transactional_id=transactional_id, **timeouts, **batching)
         return _Writer(producer, bool(transactional_id))
 

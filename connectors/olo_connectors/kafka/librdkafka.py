@@ -161,6 +161,7 @@ class _Writer:
         if transactional_id:
             config |= {"transactional.id": transactional_id, "transaction.timeout.ms": common.TRANSACTION_MS}
         else:
+            config["message.max.bytes"] = common.MAX_PLAIN_BYTES
             config["on_delivery"] = lambda error, _: self._failures.append(error)
         self._producer: Producer = broker.modest_client(Producer, config)
         if transactional_id:
@@ -206,11 +207,11 @@ class _Member(common.GroupMember):
         consumer.incremental_assign(partitions)
         consumer.pause(partitions)
 
-    def _poll(self) -> bool:
+    def _poll(self) -> frozenset[int]:
         message = self._consumer.poll(0.1)
         if message is not None and (error := message.error()) and (error.fatal() or error.code() in _REFUSALS):
             raise _failure("joining the group", error)
-        return any(each.partition == 0 for each in self._consumer.assignment())
+        return frozenset(each.partition for each in self._consumer.assignment())
 
     def _commit(self, positions: Mapping[Input, int]) -> None:
         self._consumer.commit(offsets=[_partition(*item) for item in positions.items()], asynchronous=True)

@@ -1,18 +1,24 @@
-"""Two classes. A decision is the positive class's probability, or under hinge loss a score."""
+"""Two classes. A decision is the positive class's probability, or a score whose sign is the class."""
 
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from olo_stream import losses
 from olo_stream.errors import BadRecord, UserError
 from olo_stream.features.values import MAX_MAGNITUDE, as_name, as_number, quoted
+from olo_stream.guarantees import FeasibleSet
 from olo_stream.kernels.rows import Floats
+from olo_stream.losses import Loss
+from olo_stream.regret.classes.base import Competitors
+from olo_stream.regret.classes.mistakes import FewestMistakes
 from olo_stream.settings import Settings
 
-from .base import Task
+from ..play import Play
+from .base import Task, parameter
 
 PLAIN = {"true": 1, "1": 1, "yes": 1, "spam": 1, "false": 0, "0": 0, "-1": 0, "no": 0, "ham": 0}
 _MAX_CLASS_NAME = 1000
@@ -41,7 +47,7 @@ def class_name(value: Any) -> str:
 
 
 class Binary(Task):
-    losses = losses.CLASSIFICATION
+    name, losses, foreign_calls = "binary", losses.CLASSIFICATION, ("learn_one", "predict_proba_one")
 
     def __init__(self, settings: Settings) -> None:
         positive, negative = (
@@ -57,6 +63,11 @@ class Binary(Task):
             self._classes |= {positive: 1} | ({} if negative is None else {negative: 0})
         super().__init__(settings)
         self._threshold = settings.model.threshold if self.loss.name == "log" else 0.0
+        serving = parameter(settings, "loss", settings.models[settings.model.serve])
+        self._is_probability = self.loss.name == "log" or (self.loss.name == "zero_one" and serving != "hinge")
+        self._shift = settings.model.threshold if self.loss.name == "zero_one" else 0.0  # From probabilities to scores.
+        if self.loss.name == "zero_one" and settings.regret.comparators:
+            raise UserError("regret.comparators: they need a convex loss, and model.loss is zero_one")
 
     def label(self, value: Any) -> float:
         name = class_name(value)
@@ -70,13 +81,45 @@ class Binary(Task):
         raise BadRecord(f"the label {quoted(value)} is not one of {plain}; labels.positive names other classes")
 
     def records(self, ids: list[Any], decisions: Floats, versions: list[int], times: Iterable[Any]) -> Iterable[Any]:
-        record = ProbabilityRecord if self.loss.name == "log" else ScoreRecord
-        return map(record, ids, (decisions > self._threshold).tolist(), decisions.tolist(), versions, times)
+        record, shift = (ProbabilityRecord, self._shift) if self._is_probability else (ScoreRecord, 0.0)
+        return map(record, ids, (decisions > self._threshold).tolist(), (decisions + shift).tolist(), versions, times)
+
+    def decision_of(self, record: Mapping[str, Any]) -> float:
+        return record["score"] if "score" in record else record["probability"] - self._shift
+
+    def can_score(self, own: Loss) -> bool:
+        return self.loss.name in (own.name, "zero_one")
+
+    def adopt(self, predictions: Floats, own: Loss) -> Floats:
+        return predictions - self._shift if self._shift and own.name == "log" else predictions
+
+    def probabilities(self, decisions: Floats) -> Floats:
+        return decisions + self._shift if self._is_probability else 1 / (1 + np.exp(-4 * decisions.clip(-100, 100)))
+
+    def figures(self, decisions: Floats, play: Play) -> dict[str, Floats]:
+        said, truth = decisions > self._threshold, play.labels > 0
+        return {"said": said * 1.0, "true_positives": said * play.labels, "mistakes": (said != truth) * 1.0}
+
+    def metrics(self, sums: Mapping[str, float]) -> dict[str, Any]:
+        total, said, tp, mistakes = (sums.get(name, 0.0) for name in ("weight", "said", "true_positives", "mistakes"))
+        fn = mistakes - (said - tp)
+        counts = {
+            "true_positives": tp,
+            "false_positives": said - tp,
+            "true_negatives": total - said - fn,
+            "false_negatives": fn,
+        }
+        shares = {"accuracy": (total - mistakes, total), "precision": (tp, said), "recall": (tp, tp + fn)}
+        whole = {name: round(count) for name, count in (counts | {"mistakes": mistakes}).items()}
+        return {name: part / of if of else None for name, (part, of) in shares.items()} | whole
+
+    def competitors(self, own: FeasibleSet | None) -> Competitors:
+        return FewestMistakes(*self._ball(own)) if self.loss.name == "zero_one" else super().competitors(own)
 
     def _decision(self, probability: float) -> float:
         if not 0 <= probability <= 1:
             raise ValueError(f"{probability!r} is not a probability")
-        return probability if self.loss.name == "log" else 2 * probability - 1
+        return 2 * probability - 1 if self.loss.name == "hinge" else probability - self._shift
 
     def ask(self, model: Any, x: dict[str, Any]) -> float:
         try:
@@ -89,14 +132,15 @@ class Binary(Task):
     def target(self, label: float) -> bool:
         return label > 0
 
-    def guess(self, label_sum: float, rounds: int) -> float:
+    def guess(self, label_sum: float, rounds: int, event: bytes = b"") -> float:
         return self._decision((label_sum + 0.5) / (rounds + 1))
 
     def baseline(self, value: Any) -> float:
         number = as_number(value)
         if number is None:
             return self._decision(self._classes[name]) if (name := class_name(value)) in self._classes else math.nan
-        return number if (0 <= number <= 1 if self.loss.name == "log" else abs(number) <= MAX_MAGNITUDE) else math.nan
+        is_usable = abs(number) <= MAX_MAGNITUDE if self.loss.name == "hinge" else 0 <= number <= 1
+        return number - self._shift if is_usable else math.nan
 
     def state(self) -> dict[str, Any]:
         return {"classes": self._classes}

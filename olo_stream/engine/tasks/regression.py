@@ -4,26 +4,20 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from olo_stream import losses
 from olo_stream.errors import BadRecord
 from olo_stream.features.values import MAX_MAGNITUDE, as_number, quoted
 from olo_stream.kernels.rows import Floats
+from olo_stream.losses import Loss
 
-from .base import Task
-
-
-class ValueRecord(msgspec.Struct, omit_defaults=True, gc=False):
-    id: Any
-    prediction: float
-    model_version: int
-    time: int | None = None
+from ..play import Play
+from .base import Record, Task, mean_of
 
 
 class Regression(Task):
-    losses = losses.REGRESSION
+    name, losses, foreign_calls = "regression", losses.REGRESSION, ("learn_one", "predict_one")
 
     def label(self, value: Any) -> float:
         number = as_number(value)
@@ -41,7 +35,21 @@ class Regression(Task):
         return super().labels(column, faults, skip)
 
     def records(self, ids: list[Any], decisions: Floats, versions: list[int], times: Iterable[Any]) -> Iterable[Any]:
-        return map(ValueRecord, ids, decisions.tolist(), versions, times)
+        return map(Record, ids, decisions.tolist(), versions, times)
+
+    def decision_of(self, record: Mapping[str, Any]) -> float:
+        return record["prediction"]
+
+    def can_score(self, own: Loss) -> bool:
+        return own.name in self.losses
+
+    def figures(self, decisions: Floats, play: Play) -> dict[str, Floats]:
+        errors = np.abs(decisions - play.labels)
+        return {"absolute": errors, "squared": errors**2}
+
+    def metrics(self, sums: Mapping[str, float]) -> dict[str, Any]:
+        squared = mean_of(sums, "squared")
+        return {"mae": mean_of(sums, "absolute"), "rmse": squared and math.sqrt(squared)}
 
     def ask(self, model: Any, x: dict[str, Any]) -> float:
         if (prediction := model.predict_one(x)) is None:
@@ -50,10 +58,7 @@ class Regression(Task):
             raise ValueError(f"the prediction is {prediction!r}")
         return float(prediction)
 
-    def target(self, label: float) -> float:
-        return label
-
-    def guess(self, label_sum: float, rounds: int) -> float:
+    def guess(self, label_sum: float, rounds: int, event: bytes = b"") -> float:
         return label_sum / max(rounds, 1)
 
     def baseline(self, value: Any) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..quads import LANES
+from ..slots import HEADER
 
 # Each diagonal family has a member in each lane.
 RATES = np.array([0.05, 0.2, 0.7, 2.0])
@@ -26,7 +27,8 @@ SLOT, VALUE, TAMED, GAINS = range(4)
 SCRATCH = GAINS + LANES
 
 # The shared array.
-IS_BINARY, ROUNDS, FIRST_LABEL, LABEL_MEAN, LABEL_SPREAD, ERROR, PLACES, TRUST, STEADY = range(1, 10)
+IS_BINARY, ROUNDS, FIRST_LABEL, LABEL_MEAN, LABEL_SPREAD, ERROR, PLACES, TRUST = range(HEADER, HEADER + 8)
+ENTRIES, STEADY = TRUST + 1, TRUST + 2  # ENTRIES: how much of the scratch space the last row took.
 TRACKING = STEADY + MEMBERS  # STEADY and TRACKING are the two mixtures' weights; TRUST is that of the first.
 FORECASTS = TRACKING + MEMBERS
 DOUBTS = FORECASTS + MEMBERS  # The variance of each member's score.

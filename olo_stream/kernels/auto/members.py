@@ -87,13 +87,13 @@ def forecast(state: State, entries: int) -> None:
 
 
 @helper
-def _size_steps(state: State, entries: int, y: float) -> None:
+def _size_steps(state: State, entries: int, y: float, weight: float) -> None:
     """Sets how far each member's weights move along its gain, and how far its variances shrink."""
     _, _, table, shared, scratch = state
     binary = shared[IS_BINARY] != 0
     scale = 1.0 if binary else shared[LABEL_SPREAD] / shared[ROUNDS]
     floor = 1e-4 * scale + 1e-200
-    errors, reach = y - load(shared, FORECASTS + ADAGRAD), spread(0.0)
+    errors, reach = (y - load(shared, FORECASTS + ADAGRAD)) * weight, spread(0.0)
     for j in range(entries):
         row, x = table[int(scratch[j, SLOT])], scratch[j, TAMED]
         gradients = errors * x
@@ -105,21 +105,22 @@ def _size_steps(state: State, entries: int, y: float) -> None:
     store(shared, DOUBTS + ADAGRAD, reach)
     for member in range(MEAN):
         p, doubt = shared[FORECASTS + member], shared[DOUBTS + member]
-        curvature = p * (1 - p) if binary else 1.0
+        curvature, error = weight * (p * (1 - p) if binary else 1.0), weight * (y - p)
         if binary and KALMAN <= member < FULL:  # Matching moments stays stable under heavy process noise.
             caution = _caution(doubt)
-            move, shrink = caution * (y - p), min(caution * caution * curvature, 0.9 / doubt)
+            damping = 1 / (1 + caution * caution * doubt * curvature * max(1 - 1 / weight, 0.0))
+            move, shrink = caution * error * damping, min(caution * caution * curvature * damping, 0.9 / doubt)
         else:  # An implicit step, which does not overshoot.
             rate = RATES[member] * math.sqrt(scale) if member < KALMAN else 1.0
             damping = rate / (1 + curvature * rate * doubt)
-            move, shrink = (y - p) * damping, curvature * damping
+            move, shrink = error * damping, curvature * damping
         shared[MOVES + member], shared[SHRINKS + member] = move, shrink
 
 
 @helper
-def update(state: State, entries: int, y: float) -> None:
+def update(state: State, entries: int, y: float, weight: float) -> None:
     _, _, table, shared, scratch = state
-    _size_steps(state, entries, y)
+    _size_steps(state, entries, y, weight)
     move, shrink = shared[MOVES + FULL], shared[SHRINKS + FULL]
     full_noise = 10 / (shared[ROUNDS] + 30) ** 2  # Forgets its early linearisations, yet keeps logarithmic regret.
     adagrad, kalman, shrinks = (

@@ -8,10 +8,10 @@ import math
 
 from ..jit import helper, lean
 from ..rows import Floats, Ints
-from ..slots import Block, State, walk
-from . import members
+from ..slots import Play, State, walk
 from .inputs import clip_wild, standardise
 from .layout import (
+    ENTRIES,
     ERROR,
     FIRST_LABEL,
     FORECASTS,
@@ -25,6 +25,7 @@ from .layout import (
     TRACKING,
     TRUST,
 )  # fmt: skip
+from .members import forecast, update
 
 SHARE = 0.01
 ERROR_MEMORY = 500  # Rounds over which a regressor's squared error is averaged, to set the scale of its likelihood.
@@ -41,10 +42,10 @@ def _blend(shared: Floats, weights: int) -> float:
 
 
 @helper
-def _likelihood(shared: Floats, forecast: float, y: float, mixed: float) -> float:
+def _likelihood(shared: Floats, own: float, y: float, mixed: float) -> float:
     if shared[IS_BINARY]:
-        return forecast if y else 1 - forecast
-    evidence = ((mixed - y) ** 2 - (forecast - y) ** 2) / (4 * shared[ERROR] + 1e-200)
+        return own if y else 1 - own
+    evidence = ((mixed - y) ** 2 - (own - y) ** 2) / (4 * shared[ERROR] + 1e-200)
     return math.exp(min(max(evidence, -MAX_EVIDENCE), MAX_EVIDENCE))
 
 
@@ -60,11 +61,11 @@ def _reweigh(shared: Floats, weights: int, likelihoods: int, share: float) -> No
 
 
 @lean
-def step(state: State, keys: Ints, values: Floats, y: float) -> float:
-    """Returns the prediction for a row; then learns `y`, unless it is NaN."""
+def step(state: State, keys: Ints, values: Floats, y: float, weight: float) -> float:
     shared, learning = state[3], not math.isnan(y)
     entries = standardise(state, keys, values, learning)
-    members.forecast(state, entries)
+    shared[ENTRIES] = entries
+    forecast(state, entries)
     steady, tracking = _blend(shared, STEADY), _blend(shared, TRACKING)
     mixed = tracking + shared[TRUST] * (steady - tracking)
     prediction = mixed + shared[FIRST_LABEL]
@@ -89,10 +90,10 @@ def step(state: State, keys: Ints, values: Floats, y: float) -> float:
     trust = shared[TRUST] * _likelihood(shared, steady, y, mixed)
     trust /= trust + (1 - shared[TRUST]) * _likelihood(shared, tracking, y, mixed)
     shared[TRUST] = trust * (1 - fading) + fading / 2
-    members.update(state, entries, y)
+    update(state, entries, y, weight)
     return prediction
 
 
 @lean
-def run(state: State, plan: Ints, labels: Floats, asked: Block, scored: Block, start: int, out: Floats) -> int:
-    return walk(step, state, plan, labels, asked, scored, start, out)
+def run(state: State, play: Play, start: int, out: Floats) -> int:
+    return walk(step, state, play, start, out)

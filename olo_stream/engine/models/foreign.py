@@ -19,62 +19,72 @@ import numpy as np
 from river import base
 
 from olo_stream.errors import UserError
-from olo_stream.kernels.rows import Floats, Ints
+from olo_stream.guarantees import FeasibleSet
+from olo_stream.learners.catalogue import plugins
 from olo_stream.settings import LearnerSettings
 
-from .pending import Rounds
-from .tasks import Task
+from .. import decisions
+from ..play import Made, Play
+from ..tasks import Task
 
 log = logging.getLogger(__name__)
 _decode = msgspec.msgpack.Decoder().decode
 
 
-def build_foreign(section: str, model: LearnerSettings, task_name: str) -> Any:
+def build_foreign(section: str, model: LearnerSettings, task: Task) -> Any:
+    params = {name: value for name, value in model.params.items() if name not in task.params}
+    if not task.foreign_calls:
+        raise UserError(f"{section}.learner: this task takes only the learners of `olo learners`")
     try:
-        made = pkgutil.resolve_name(model.learner)
-        estimator: Any = made.clone(model.params) if isinstance(made, base.Estimator) else made(**model.params)
+        made = pkgutil.resolve_name(model.learner if ":" in model.learner else plugins()[model.learner])
+        estimator: Any = made.clone(params) if isinstance(made, base.Base) else made(**params)
     except Exception as error:
         raise UserError(f"{section}.learner: {model.learner!r} failed: {type(error).__name__}: {error}") from None
     last_step = list(estimator.steps.values())[-1] if getattr(estimator, "steps", None) else estimator
-    wrong_kind = base.Regressor if task_name == "binary" else base.Classifier
-    needed = ("learn_one", "predict_proba_one" if task_name == "binary" else "predict_one")
-    if isinstance(last_step, wrong_kind | base.Transformer) or not all(hasattr(estimator, name) for name in needed):
+    wrong_kind = base.Regressor if "predict_proba_one" in task.foreign_calls else base.Classifier
+    if isinstance(last_step, wrong_kind | base.Transformer) or not all(
+        hasattr(estimator, n) for n in task.foreign_calls
+    ):
         gave = type(last_step).__name__
-        raise UserError(f"{section}.learner: {model.learner!r} gave a {gave}, not a River model for a {task_name} task")
+        raise UserError(f"{section}.learner: {model.learner!r} gave a {gave}, not a River model for a {task.name} task")
     return estimator
 
 
 class ForeignModel:
     foresees = False
-    feasible_set: tuple[float, bool] | None = None
+    feasible_set: FeasibleSet | None = None
 
     def __init__(self, estimator: Any, task: Task, section: str, secret: bytes | None) -> None:
         self.estimator, self._task, self._section, self._secret = estimator, task, section, secret
         self.errors = self._rounds = 0
         self._label_sum = 0.0
 
-    def walk(self, plan: Ints, labels: Floats, asked: Rounds, scored: Rounds) -> Floats:
-        task, estimator, out = self._task, self.estimator, []
-        events, labelled, targets = asked.plain or [], scored.plain or [], labels.tolist()
-        for step in plan.tolist():
-            decision = math.nan
+    def walk(self, play: Play) -> Made:
+        task, estimator, out = self._task, self.estimator, list[Any]()
+        events, labelled, labels = play.asked.plain or [], play.scored.plain or [], play.labels.tolist()
+        teach, weights, asked = task.teacher(estimator, play), play.weights.tolist(), list[Any]()
+        for step in play.plan.tolist():
+            decision: Any = math.nan
             try:
                 if step >= 0:
                     decision = task.ask(estimator, _decode(events[step]))
-                else:
+                elif not weights or weights[~step]:
                     self._rounds += 1
-                    self._label_sum += targets[~step]
+                    self._label_sum += 0.0 if task.is_wide else labels[~step]
                     if labelled and labelled[~step]:
-                        estimator.learn_one(_decode(labelled[~step]), task.target(targets[~step]))
+                        teach(_decode(labelled[~step]), ~step, asked)
             except Exception as error:
                 self.errors += 1
                 if self.errors.bit_count() == 1:
                     doing = "predicting" if step >= 0 else "learning"
                     log.warning("%s failed while %s (%d times so far): %r", self._section, doing, self.errors, error)
-            out.append(task.guess(self._label_sum, self._rounds) if step >= 0 and decision != decision else decision)
-        return np.array(out, np.float64)
+            if step >= 0:
+                decision = task.guess(self._label_sum, self._rounds, events[step]) if decision != decision else decision
+                asked.append(decision)
+            out.append(decision)
+        return Made(decisions.collect(out, task.is_wide))
 
-    def bound(self) -> None:
+    def promise(self) -> None:
         return None
 
     def _signature(self, pickled: bytes) -> str:

@@ -1,0 +1,19 @@
+"""`olo model export` and `olo model import`: a trained model as one file."""
+
+import argparse
+
+from olo_stream.runtime.model_file import ModelFile
+from olo_stream.settings import load_settings
+
+from .run import worker_for
+
+
+def run(options: argparse.Namespace) -> None:
+    settings = load_settings(options.config, options.set)
+    if options.action == "export":
+        worker_for(settings).export(options.shard).write(options.file)
+        print(f"wrote the model of {settings.name} to {options.file}")
+    else:
+        model = ModelFile.read(options.file)
+        epoch = worker_for(settings).reset(options.start, model, options.replace)
+        print(f"{settings.name} starts from {options.file}, in epoch {epoch}")

@@ -1,0 +1,208 @@
+"""Choosing an arm, and seeing only its reward. The loss is 1 - reward, with rewards scaled by `labels.range`.
+
+A decision is the arm's code with its probability, and then the decision's number. Under `labels.classes` a label names
+the one arm that earns 1, so every arm's reward is known.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from olo_stream.errors import BadRecord, UserError
+from olo_stream.features.arms import ArmEncoder
+from olo_stream.features.encode import Encoder
+from olo_stream.features.fields import Fields
+from olo_stream.features.names import Names, code_of
+from olo_stream.features.roles import Roles
+from olo_stream.features.rows import Rows, starts_of
+from olo_stream.features.values import as_name, as_number, is_missing, quoted
+from olo_stream.guarantees import FeasibleSet
+from olo_stream.kernels.rows import Floats, Ints
+from olo_stream.learners.catalogue import class_of
+from olo_stream.losses import Loss
+from olo_stream.regret.classes.arms import BestArm
+from olo_stream.regret.classes.base import Competitors
+from olo_stream.regret.rounds import PUBLISHED
+from olo_stream.settings import Settings
+
+from ..outcomes import TICKET
+from ..play import Play
+from .base import Task, Teach, mean_of
+
+MAX_ARM_NAMES = 1_000_000
+_MEMO = 1000
+_NO_ARMS = np.empty(0, np.int64), np.empty(0)
+
+
+class ArmRecord(msgspec.Struct, omit_defaults=True, gc=False):
+    id: Any
+    prediction: Any
+    probability: float | None
+    model_version: int
+    time: int | None = None
+
+
+def _nest(flat: Mapping[str, Any]) -> Any:
+    """Arms that were flattened with dots: a list, or an object that maps names to features."""
+    groups: dict[str, Any] = {}
+    for name, value in flat.items():
+        first, dot, rest = name.partition(".")
+        groups[first] = (groups.get(first) or {}) | {rest: value} if dot else value
+    is_list = all(name.isdecimal() and (not isinstance(own, dict) or "id" in own) for name, own in groups.items())
+    return [groups[name] for name in sorted(groups, key=int)] if is_list else groups
+
+
+class Bandit(Task):
+    name, losses, params, foreign_calls = "bandit", ("linear",), ("arms",), ("pull", "update")
+    is_wide = is_partial = True
+
+    def __init__(self, settings: Settings) -> None:
+        self.names = Names("arm", MAX_ARM_NAMES)
+        self._classes = set(map(code_of, settings.labels.classes or ()))
+        self._arms = settings.model.params.get("arms", settings.labels.classes)
+        self._arms = list(range(self._arms)) if type(self._arms) is int and self._arms <= 1e6 else self._arms
+        self._encoder = ArmEncoder(self.names.code, Roles(settings.events.text, settings.events.categorical))
+        kinds = [class_of(model.learner, "bandit") for model in settings.models.values()]
+        self._takes_advice = any(kind and kind.takes_advice for kind in kinds)
+        self._is_stationary = kinds[0].assumes_stationary if kinds[0] else True
+        self._memo: dict[Any, tuple[Ints, Floats]] = {}
+        try:
+            self._fixed = _NO_ARMS if self._arms is None else self._encoder.encode(self._arms)
+        except BadRecord as fault:
+            raise UserError(f"model.params.arms: {fault}") from None
+        super().__init__(settings)
+        self.loss = self.comparator_loss = Loss("reward")
+
+    def _offers(self, fields: Fields) -> list[Any]:
+        """Each event's arms, or None. A cell of a table separates their names by |, a comma or a semicolon."""
+        nested, offers = fields.under(self.settings.events.arms), fields.get(self.settings.events.arms)
+        for row, value in enumerate(offers):
+            if row in nested:
+                offers[row] = _nest(nested[row])
+            elif not isinstance(value, tuple):
+                offers[row] = None if is_missing(value) else tuple(map(str.strip, re.split("[|,;]", as_name(value))))
+        return offers
+
+    def read_rows(self, fields: Fields, encoder: Encoder) -> Rows:
+        context, offers = encoder.encode(fields), self._offers(fields)
+        if offers.count(None) == len(offers) and not self._takes_advice and self._arms is not None:
+            keys, values = (np.tile(each, len(offers)) for each in self._fixed)
+            return context.followed_by(Rows(np.arange(len(offers) + 1) * len(self._fixed[0]), keys, values))
+        advice, tails = encoder.plain(fields) if self._takes_advice else [None] * len(offers), [_NO_ARMS] * len(offers)
+        for row, offer in enumerate(offers):
+            try:
+                tails[row] = (
+                    _NO_ARMS
+                    if row in fields.faults
+                    else self._tail(self._arms if offer is None else offer, advice[row])
+                )
+            except BadRecord as fault:
+                fields.faults[row] = str(fault)
+        keys, values = (np.concatenate(part) for part in zip(_NO_ARMS, *tails, strict=True))
+        return context.followed_by(Rows(starts_of([len(tail[0]) for tail in tails]), keys, values))
+
+    def _tail(self, arms: Any, advice: Mapping[str, Any] | None) -> tuple[Ints, Floats]:
+        if arms is None:
+            raise BadRecord(f"the event has no {self.settings.events.arms!r}, and model.params.arms is not set")
+        if advice or not isinstance(arms, tuple):
+            return self._encoder.encode(arms, advice)
+        if len(self._memo) > _MEMO:
+            self._memo.clear()
+        return self._memo.get(arms) or self._memo.setdefault(arms, self._encoder.encode(arms))
+
+    def label(self, value: Any) -> float:
+        if self._classes:
+            if code_of(value) not in self._classes:
+                raise BadRecord(f"the label {quoted(value)} is not one of labels.classes")
+            return TICKET * code_of(value)
+        (low, high), number = self.settings.labels.range, as_number(value)
+        if number is None or not low <= number <= high:
+            raise BadRecord(f"the reward {quoted(value)} is not a number within labels.range, from {low:g} to {high:g}")
+        return number
+
+    def lesson(self, play: Play) -> Play:
+        low, high = self.settings.labels.range
+        return replace(
+            play, labels=-play.labels / TICKET if self._classes else ((play.labels - low) / (high - low)).clip(0, 1)
+        )
+
+    def can_score(self, own: Loss) -> bool:
+        return True
+
+    def scores_as(self, own: Loss) -> bool:
+        return True
+
+    def read_plain(self, fields: Fields, encoder: Encoder) -> list[Any]:
+        offers = (() if row in fields.faults else offer or self._arms for row, offer in enumerate(self._offers(fields)))
+        return [[x, ArmEncoder.pairs(arms)] for x, arms in zip(encoder.plain(fields), offers, strict=True)]
+
+    def ask(self, model: Any, x: Any) -> dict[int, float]:
+        """River's own policies give no probability."""
+        if hasattr(model, "decide"):
+            arm, probability, number, _ = model.decide(dict(x[1]), x[0])
+            return {self.names.code(arm): probability, 0: number}
+        names = [name for name, _ in x[1]]
+        arm = model.pull(names, x[0]) if "context" in model.pull.__code__.co_varnames else model.pull(names)
+        return {self.names.code(names[names.index(arm)]): math.nan, 0: math.nan}
+
+    def guess(self, label_sum: float, rounds: int, event: bytes = b"") -> dict[int, float]:
+        arms = msgspec.msgpack.decode(event)[1]
+        return {self.names.code(arms[rounds % len(arms)][0]): math.nan, 0: math.nan}
+
+    def teacher(self, model: Any, play: Play) -> Teach:
+        earlier = play.scored.predictions.get(PUBLISHED)
+
+        def teach(x: Any, place: int, made: list[Any]) -> None:
+            link, label = play.links[place], play.labels[place]
+            code = next(iter(made[link])) if link >= 0 else earlier.keys[earlier.starts[place]]  # type: ignore[union-attr]
+            arm, own = next(pair for pair in x[1] if code_of(pair[0]) == code)
+            reward = float(label if label >= 0 else code == -label)
+            model.update(arm, x[0] | own, reward) if "context" in model.update.__code__.co_varnames else model.update(
+                arm, reward
+            )
+
+        return teach
+
+    def records(self, ids: list[Any], decisions: Rows, versions: list[int], times: Iterable[Any]) -> Iterable[Any]:
+        arms = map(self.names.values.__getitem__, decisions.keys[::2].tolist())
+        return map(ArmRecord, ids, arms, decisions.values[::2].tolist(), versions, times)
+
+    def decision_of(self, record: Mapping[str, Any]) -> dict[int, float]:
+        return {code_of(record["prediction"]): record["probability"] or math.nan, 0: math.nan}
+
+    @staticmethod
+    def _played(decisions: Rows) -> tuple[Ints, Floats]:
+        """Each round's arm, or 0 for none; and its probability, which is 1 if it is unknown."""
+        firsts = np.where(np.diff(decisions.starts) > 0, decisions.starts[:-1], -1)
+        return np.append(decisions.keys, 0)[firsts], np.nan_to_num(np.append(decisions.values, 1.0)[firsts], nan=1.0)
+
+    def score(self, decisions: Rows, play: Play, whose: str) -> Floats:
+        """A challenger earns only where it chose the arm that was played, and that reward is weighted."""
+        (arms, _), (played, chances) = self._played(decisions), self._played(play.scored.predictions[PUBLISHED])
+        rewards = (
+            arms == -play.labels
+            if self._classes
+            else play.labels
+            if whose == PUBLISHED
+            else (arms == played) * play.labels / chances
+        )
+        return np.where(arms > 0, 1.0 - rewards, np.nan)
+
+    def evidence(self, play: Play, losses: Floats) -> tuple[Rows, Floats]:
+        rows = play.scored.loose_rows
+        rows, (played, chances) = rows.where(rows.keys < 0), self._played(play.scored.predictions[PUBLISHED])
+        arms, owners = ~rows.keys, rows.owners
+        values = (arms == -play.labels[owners]) * 1.0 if self._classes else (arms == played[owners]) / chances[owners]
+        return Rows(rows.starts, arms, values), np.full(len(rows), float(bool(self._classes)))
+
+    def metrics(self, sums: Mapping[str, float]) -> dict[str, Any]:
+        (low, high), loss = self.settings.labels.range, mean_of(sums, "loss")
+        return {"reward": None if loss is None else high - loss * (high - low)}
+
+    def competitors(self, own: FeasibleSet | None) -> Competitors:
+        return BestArm(self._is_stationary)

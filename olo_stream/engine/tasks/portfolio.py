@@ -1,0 +1,97 @@
+"""Dividing wealth among assets. Each feature is a price, the next row is the outcome, and wealth is exp(-loss)."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from olo_stream.features.encode import Encoder, key_of
+from olo_stream.features.fields import Fields
+from olo_stream.features.names import Names
+from olo_stream.features.rows import Rows
+from olo_stream.guarantees import FeasibleSet
+from olo_stream.kernels.experts.ons import MAX_ASSETS
+from olo_stream.kernels.rows import Floats
+from olo_stream.losses import Loss
+from olo_stream.regret.classes.base import Competitors
+from olo_stream.regret.classes.experts import BestExpert, BestMix, Excess, Market, Uniform
+from olo_stream.settings import Settings
+
+from ..outcomes import TICKET, packed
+from ..play import Play
+from .base import Record
+from .experts import Weights, refuse
+
+_EXTREME = 1e12  # Relatives are clipped to this factor, so that no sum of them overflows.
+
+
+class Portfolio(Weights):
+    name, losses = "portfolio", ("wealth",)
+
+    def __init__(self, settings: Settings) -> None:
+        self.names = Names("asset", MAX_ASSETS, code=key_of)
+        super().__init__(settings)
+        self.comparator_loss = Excess("wealth")
+        self._held: dict[str, Rows] = {}  # Each model's shares after the last round's price moves.
+
+    def read_rows(self, fields: Fields, encoder: Encoder) -> Rows:
+        rows = super().read_rows(fields, encoder)
+        refuse(fields, rows, rows.values <= 0, "the price of {} is {:g}, and must be above zero", self.names.values)
+        for row in np.flatnonzero(np.diff(rows.starts) == 0).tolist():
+            fields.faults.setdefault(row, "the event has no prices")
+        return rows
+
+    def read_labels(self, fields: Fields, rows: Rows | None, faults: dict[int, str]) -> tuple[Floats, list[bytes]]:
+        assert rows is not None
+        return np.full(len(rows), TICKET), packed(rows)
+
+    def lesson(self, play: Play) -> Play:
+        """An asset that the next row lacks is sold at its last price."""
+        assert play.outcomes is not None
+        rows = play.scored.loose_rows
+        relatives = play.outcomes.look_up(rows, np.nan) / (1.0 if self.settings.events.relatives else rows.values)
+        rows = rows.with_values(np.nan_to_num(relatives, nan=1.0).clip(1 / _EXTREME, _EXTREME))
+        return replace(play, labels=np.ones(len(rows)), scored=replace(play.scored, rows=rows))
+
+    def scores_as(self, own: Loss) -> bool:
+        return not self.settings.model.fee
+
+    def records(self, ids: list[Any], decisions: Rows, versions: list[int], times: Iterable[Any]) -> Iterable[Any]:
+        return map(Record, ids, self._by_name(decisions), versions, times)
+
+    def decision_of(self, record: Mapping[str, Any]) -> dict[int, float]:
+        return {key_of(name): weight for name, weight in record["prediction"].items()}
+
+    def score(self, decisions: Rows, play: Play, whose: str) -> Floats:
+        rows = play.scored.loose_rows
+        shares = rows.with_values(self._shares(decisions, rows))
+        returns = rows.sums(shares.values * rows.values)
+        if fee := self.settings.model.fee:
+            moved = shares.with_values(shares.values * rows.values / returns[rows.owners])
+            before = Rows.concat([self._held.get(whose, Rows.empty(1)), moved.cut(0, len(rows) - 1)])
+            kept = rows.sums(np.minimum(shares.values, before.look_up(shares, 0.0)))
+            traded = 1 + before.sums(before.values) - 2 * kept  # What is bought, and what is sold.
+            returns, self._held[whose] = returns * (1 - fee * traded), moved[np.array([len(rows) - 1])]
+        return np.where(np.diff(decisions.starts) > 0, -np.log(returns), np.nan)
+
+    def evidence(self, play: Play, losses: Floats) -> tuple[Rows, Floats]:
+        rows = play.scored.loose_rows
+        return rows.with_values(rows.values * np.exp(losses)[rows.owners] - 1), 0 * losses
+
+    def metrics(self, sums: Mapping[str, float]) -> dict[str, Any]:
+        return {"wealth": math.exp(min(-sums["loss"], 700))}
+
+    def competitors(self, own: FeasibleSet | None) -> Competitors:
+        return BestMix(words="best constant-rebalanced portfolio")
+
+    def other_competitors(self) -> dict[str, Competitors]:
+        return {"asset": BestExpert("best single asset"), "market": Market(), "uniform": Uniform()}
+
+    def state(self) -> dict[str, Any]:
+        return {**super().state(), "held": {whose: list(held.block) for whose, held in self._held.items()}}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        super().load(state)
+        self._held = {whose: Rows(*held) for whose, held in state["held"].items()}

@@ -1,0 +1,86 @@
+"""Tasks with no labels. Each event is learned at once, and its loss is the first value of its decision."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from olo_stream.features.encode import Encoder
+from olo_stream.features.fields import Fields
+from olo_stream.features.names import Names
+from olo_stream.features.rows import Rows
+from olo_stream.guarantees import FeasibleSet
+from olo_stream.kernels.rows import Floats
+from olo_stream.regret.classes.base import Competitors
+from olo_stream.regret.classes.geometry import BestCentres, BestSubspace
+from olo_stream.settings import Settings
+
+from ..play import Play
+from .base import Task, mean_of, parameter
+
+
+class DistanceRecord(msgspec.Struct, omit_defaults=True, gc=False):
+    id: Any
+    prediction: Any
+    squared_distance: float
+    model_version: int
+    time: int | None = None
+
+
+class Unsupervised(Task):
+    losses, is_wide = ("squared",), True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        widths = [parameter(settings, "width", model) for model in settings.models.values()]
+        self.names = Names("feature", min((each for each in widths if isinstance(each, int)), default=1), code=int)
+
+    def read_rows(self, fields: Fields, encoder: Encoder) -> Rows:
+        """A distance means nothing once features have to share places, so there is a limit on them."""
+        rows, known = encoder.encode(fields), self.names
+        new = rows.where(~np.isin(rows.keys, list(known.values)))
+        for row in np.flatnonzero(np.diff(new.starts)).tolist():
+            brought = [key for key in new.cut(row, row + 1).keys.tolist() if key not in known.values]
+            if len(known.values) + len(brought) > known.limit:
+                fields.faults.setdefault(
+                    row, f"it brings more distinct features than model.params.width ({known.limit})"
+                )
+            for key in () if row in fields.faults else brought:
+                known.code(key)
+        return rows
+
+    def read_labels(self, fields: Fields, rows: Rows | None, faults: dict[int, str]) -> tuple[Floats, None]:
+        return np.zeros(len(fields)), None
+
+    def decision_of(self, record: Mapping[str, Any]) -> dict[int, float]:
+        return {0: record["squared_distance"]}
+
+    def score(self, decisions: Rows, play: Play, whose: str) -> Floats:
+        return np.append(decisions.values, np.nan)[np.where(np.diff(decisions.starts) > 0, decisions.starts[:-1], -1)]
+
+    def metrics(self, sums: Mapping[str, float]) -> dict[str, Any]:
+        squared = mean_of(sums, "loss")
+        return {"rmse": squared and math.sqrt(squared)}
+
+
+class Clustering(Unsupervised):
+    name = "clustering"
+
+    def records(self, ids: list[Any], decisions: Rows, versions: list[int], times: Iterable[Any]) -> Iterable[Any]:
+        return map(DistanceRecord, ids, decisions.keys.tolist(), decisions.values.tolist(), versions, times)
+
+    def competitors(self, own: FeasibleSet | None) -> Competitors:
+        return BestCentres(int(parameter(self.settings, "k")))
+
+
+class Projection(Unsupervised):
+    name = "pca"
+
+    def records(self, ids: list[Any], decisions: Rows, versions: list[int], times: Iterable[Any]) -> Iterable[Any]:
+        table = decisions.values.reshape(len(decisions), -1)
+        return map(DistanceRecord, ids, table[:, 1:].tolist(), table[:, 0].tolist(), versions, times)
+
+    def competitors(self, own: FeasibleSet | None) -> Competitors:
+        return BestSubspace(int(parameter(self.settings, "k")))

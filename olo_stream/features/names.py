@@ -1,0 +1,61 @@
+"""Classes, arms and keys go by codes, which are hashes of their names and fit in a float exactly."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from olo_stream.errors import BadRecord
+
+from .values import as_name, quoted
+
+MAX_NAME_LENGTH = 1024
+
+
+def code_of(value: object) -> int:
+    """Never 0. Values that name the same thing, as 7 and "7" do, have one code."""
+    return xxh3_64_intdigest(as_name(value).strip().encode("utf-8", "surrogatepass")) >> 12 or 1
+
+
+class Names:
+    """The way back from codes to names, each as it was first spelt."""
+
+    def __init__(self, noun: str, limit: int, setting: str = "", code: Callable[[Any], int] = code_of) -> None:
+        self._noun, self.limit, self._setting, self._code = noun, limit, setting, code
+        self.values: dict[int, Any] = {}
+        self._codes: dict[Any, int] = {}
+        self._stored = bytearray()  # It only grows, so a snapshot writes only its end.
+
+    def cap(self, limit: int, setting: str) -> None:
+        if limit < self.limit:
+            self.limit, self._setting = max(limit, 1), f"the number that fits in {setting}"
+
+    def code(self, value: Any) -> int:
+        if type(value) not in (str, int, float, bool):
+            raise BadRecord(f"the {self._noun} {quoted(value)} is neither a string nor a number")
+        if type(value) is not bool and (known := self._codes.get(value)):  # As dict keys, True and 1 are one.
+            return known
+        if (code := self._code(value)) not in self.values:
+            if len(self.values) >= self.limit:
+                limit = f"{self._setting} ({self.limit:,})" if self._setting else f"the limit of {self.limit:,}"
+                raise BadRecord(f"the new {self._noun} {quoted(value)} is past {limit}")
+            if len(as_name(value)) > MAX_NAME_LENGTH or value in (np.inf, -np.inf):
+                raise BadRecord(f"the {self._noun} {quoted(value)} is longer than {MAX_NAME_LENGTH:,} characters")
+            self.values[code] = int(value) if type(value) is float and value.is_integer() else value
+            self._stored += msgspec.json.encode(self.values[code]) + b"\n"
+        if type(value) is not bool and len(self._codes) < 2 * self.limit:
+            self._codes[value] = code
+        return code
+
+    def state(self) -> dict[str, Any]:
+        return {"lines": np.frombuffer(bytes(self._stored), np.uint8)}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        """Names that it has already been given stay."""
+        given, self._stored, self._codes = self.values.values(), bytearray(state["lines"].data), {}
+        self.values = {self._code(value): value for value in msgspec.json.Decoder().decode_lines(self._stored)}
+        self.limit = max(self.limit, len(self.values) + len(given))
+        for value in given:
+            self.code(value)

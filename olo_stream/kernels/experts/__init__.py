@@ -1,0 +1,1 @@
+"""Mixers of experts, and portfolios, whose experts are assets."""

@@ -1,0 +1,60 @@
+"""The online Newton step for portfolios: the point of the simplex that minimises p'Ap / 2 - delta b'p.
+
+Column 0 holds b, and column 1 the last portfolio, from which the search starts. A has a line for each slot.
+"""
+
+from ..jit import helper, lean
+from ..polytopes import on_simplex
+from ..rows import Floats, Ints
+from ..slots import FIRST_SLOT, Block, State
+from ..wide import Answer, Made, Play, walk
+from .common import GAIN, OWN, PLACE, ROUNDS, SLOT, SPARE, SPENT, WEIGHT, play
+
+# LARGEST: of the gradients' entries. SPENT sums their squares, and SEATS counts them.
+BETA, DELTA, LARGEST, SEATS, MATRIX = range(OWN, OWN + 5)
+MAX_ASSETS = 500
+SIZE = FIRST_SLOT + MAX_ASSETS
+
+
+@helper
+def _weigh(state: State, awake: int, experts: int) -> None:
+    _, _, table, shared, scratch = state
+    matrix, total = shared[MATRIX:], 0.0
+    for j in range(awake):
+        total += table[int(scratch[j, SLOT]), 1]
+    for j in range(awake):
+        scratch[j, WEIGHT] = table[int(scratch[j, SLOT]), 1] / total if total else 1 / awake
+    for j in range(awake):
+        scratch[j, SPARE] = -shared[DELTA] * table[int(scratch[j, SLOT]), 0]
+        for i in range(awake):
+            scratch[j, SPARE] += matrix[int(scratch[j, PLACE]) * SIZE + int(scratch[i, PLACE])] * scratch[i, WEIGHT]
+    on_simplex(
+        matrix,
+        SIZE,
+        scratch[:awake, PLACE],
+        scratch[:awake, WEIGHT],
+        scratch[:awake, SPARE],
+        1e-11 + 1e-15 * shared[ROUNDS],
+    )
+
+
+@helper
+def _update(state: State, awake: int, experts: int, span: float, mixed: float) -> None:
+    _, _, table, shared, scratch = state
+    shared[SEATS] += awake
+    for j in range(awake):
+        row, gradient = table[int(scratch[j, SLOT])], 1 + scratch[j, GAIN]
+        row[0], row[1] = row[0] + (1 + 1 / shared[BETA]) * gradient, scratch[j, WEIGHT]
+        shared[LARGEST], shared[SPENT] = max(shared[LARGEST], gradient), shared[SPENT] + gradient**2
+        for i in range(awake):
+            shared[MATRIX + int(scratch[j, SLOT]) * SIZE + int(scratch[i, SLOT])] += gradient * (1 + scratch[i, GAIN])
+
+
+@lean
+def step(state: State, keys: Ints, values: Floats, y: float, made: Made, answer: Answer) -> int:
+    return play(_weigh, _update, state, keys, values, y, answer)
+
+
+@lean
+def run(state: State, play: Play, answer: Answer, start: int, out: Block) -> tuple[int, int]:
+    return walk(step, state, play, answer, start, out)

@@ -1,0 +1,1 @@
+"""First-order linear learners, on sparse rows."""

@@ -1,0 +1,32 @@
+"""What learners on dense vectors share."""
+
+from dataclasses import field
+
+import numpy as np
+
+from olo_stream.kernels.dense import common
+from olo_stream.kernels.linear.common import BIAS, LEVEL, LOSS, RADIUS, RATE
+from olo_stream.kernels.rows import Floats
+from olo_stream.kernels.slots import FIRST_SLOT
+
+from .learner import Count, Learner
+
+
+class Dense(Learner):
+    """The first `width` features are kept apart. Later ones are sketched into as many more, and no bound holds then."""
+
+    width: Count = field(default=128, kw_only=True)
+
+    @property
+    def _size(self) -> int:
+        return FIRST_SLOT + 2 * self.width
+
+    @property
+    def _scratch_columns(self) -> int:
+        return self._size
+
+    def _arrays(self, size: int) -> tuple[Floats, Floats]:
+        shared = np.zeros(size)
+        shared[[LOSS, LEVEL, common.WIDTH]] = self.own_loss.code, self.own_loss.level, self.width
+        shared[[BIAS, RADIUS, RATE]] = [getattr(self, name, 0) or 0 for name in ("intercept", "radius", "rate")]
+        return np.zeros((2, 1)), shared

@@ -1,0 +1,116 @@
+"""What every learner of ours has: checked parameters, state as named arrays, and a theorem if one applies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache
+from types import ModuleType
+from typing import Annotated, Any, ClassVar, dataclass_transform
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+from river import base
+
+from olo_stream.features.encode import Encoder
+from olo_stream.features.roles import Roles
+from olo_stream.guarantees import FeasibleSet, Opponent, Promise, Theorem
+from olo_stream.kernels import slots
+from olo_stream.kernels.rows import Floats
+from olo_stream.losses import Loss
+
+from .table import Table
+
+Positive = Annotated[float, Field(gt=0, le=1e30)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Count = Annotated[int, Field(ge=1, le=2048)]
+Seed = Annotated[int, Field(ge=0, lt=1 << 50)]
+# A list, because River's `clone` takes a tuple for a nested estimator.
+Words = Annotated[
+    Sequence[str] | None, BeforeValidator(lambda given: [given] if isinstance(given, str) else list(given or ()))
+]
+_adapter = cache(TypeAdapter)
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
+class Parametrised(base.Base):
+    """A subclass's annotated attributes are its constructor's parameters, and are checked against their types."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        dataclass(eq=False, repr=False)(cls)
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            try:
+                setattr(self, each.name, _adapter(each.type).validate_python(given := getattr(self, each.name)))
+            except ValidationError as invalid:
+                raise ValueError(f"{each.name} cannot be {given!r}: {invalid.errors()[0]['msg'].lower()}") from None
+
+
+class Learner(Parametrised, base.Estimator):
+    """Its state is a row of numbers for each feature, and one shared array."""
+
+    text: Words = field(default=None, kw_only=True)
+    categorical: Words = field(default=None, kw_only=True)
+
+    guarantee: ClassVar[str]
+    counts_mistakes: ClassVar[bool] = False
+    _module: ClassVar[ModuleType]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.encoder = Encoder(Roles(tuple(self.text or ()), tuple(self.categorical or ())))
+        self.own_loss = Loss(getattr(self, "loss", "linear"), getattr(self, "quantile", 0.5))
+        self._table = Table(*self._fresh(), self._scratch_columns)
+        self._forget_shortcuts()
+
+    @property
+    def _kernel(self) -> ModuleType:
+        """The module with its `step` and `run`."""
+        return self._module
+
+    @property
+    def _scratch_columns(self) -> int:
+        return 2
+
+    def _fresh(self) -> tuple[Floats, Floats]:
+        """The rows of the intercept and of an unseen feature, and the shared array, before any learning."""
+        raise NotImplementedError
+
+    def _forget_shortcuts(self) -> None:
+        self._step: Any = None
+        self._has_room_for: Any = None  # Keys that can be played any number of times without more room.
+
+    @property
+    def feasible_set(self) -> FeasibleSet | None:
+        return None
+
+    @property
+    def is_random(self) -> bool:
+        return False
+
+    def _theorem(self, shared: list[float]) -> Theorem | None:
+        """With the figures so far, of which `shared` holds the first. It must not look at the learner again."""
+        return None
+
+    def promise(self) -> Promise | None:
+        shared = self._table.arrays[3][:100].tolist()
+        theorem = self._theorem(shared) if shared[slots.USED] < shared[slots.CAP] else None
+        return theorem and Promise(theorem, self.counts_mistakes, self.is_random)
+
+    def bound(self, norm: float = 0.0, loss: float = 0.0, switches: int = 0) -> float | None:
+        """The most regret, or mistakes, that the theorem allows so far with no delay; None if it does not apply.
+
+        Some theorems depend on the competitor: the `norm` of its weights, its `loss`, or its number of `switches`.
+        """
+        promise = self.promise()
+        return promise and promise.theorem(Opponent(norm, loss, switches))
+
+    def state(self) -> dict[str, Any]:
+        """Everything learned, as named arrays. They are views: copy them to keep them."""
+        return self._table.state()
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self._table.load(state)
+        self._forget_shortcuts()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_step": None, "_has_room_for": None}

@@ -1,0 +1,150 @@
+"""Learners whose prediction is one number: binary classifiers and regressors."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from river import base
+
+from olo_stream.features.rows import Rows
+from olo_stream.features.values import MAX_MAGNITUDE, as_number, quoted
+from olo_stream.kernels import slots
+from olo_stream.kernels.jit import direct
+from olo_stream.kernels.rows import Floats, Ints
+
+from .learner import Learner
+
+UNWEIGHTED = np.empty(0)
+_SIDES = {1: 1.0, 0: 0.0, -1: 0.0}
+
+
+def entries_at(play: slots.Play, at: int) -> int:
+    plan, _, _, asked, scored = play
+    starts, row = (asked[0], plan[at]) if plan[at] >= 0 else (scored[0], ~plan[at])
+    return int(starts[row + 1] - starts[row])
+
+
+class KernelLearner(Learner):
+    @property
+    def details(self) -> tuple[str, ...]:
+        """The names of the further figures that come with each prediction."""
+        return ()
+
+    def walk(self, plan: Ints, labels: Floats, asked: Rows, scored: Rows, weights: Floats = UNWEIGHTED) -> Floats:
+        """Plays `plan` in order: predicts row i of `asked` for i >= 0, and learns row ~i of `scored` otherwise.
+
+        Returns a row with a prediction for each step (for a row that is learned, the one made just before), and a row
+        for each detail.
+        """
+        out, at, self._has_room_for = np.empty((1 + len(self.details), len(plan))), 0, None
+        play = plan, labels, weights, asked.block, scored.block
+        while (at := self._kernel.run(self._table.arrays, play, at, out)) < len(plan):
+            self._table.make_room(entries_at(play, at))
+        return out
+
+    def play(self, keys: Ints, values: Floats, y: float = math.nan, weight: float = 1.0) -> float:
+        """Predicts one encoded row, and then learns `y` unless it is NaN."""
+        if keys is not self._has_room_for:
+            self._table.make_room(len(keys))
+            self._has_room_for = keys
+            self._step = self._step or direct(self._kernel.step, self._table.arrays, keys, values, y, weight)
+        return self._step(self._table.arrays, keys, values, y, weight)
+
+    def score_one(self, x: Mapping[Any, Any]) -> float:
+        """The number that a pipeline publishes: a value, the probability of True under log loss, or the margin."""
+        return self.play(*self.encoder.encode_one(x))
+
+    def describe_one(self, x: Mapping[Any, Any]) -> dict[str, float]:
+        """The prediction with its uncertainty, as a pipeline publishes it."""
+        prediction = self.score_one(x)
+        return {
+            "prediction": prediction,
+            **dict(zip(self.details, self._table.arrays[3][slots.DETAILS :].tolist(), strict=False)),
+        }
+
+    def _label(self, y: Any) -> float:
+        raise NotImplementedError
+
+    def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
+        """`w` is the round's importance. Bounds are for rounds of importance 1."""
+        if not 0 <= w <= MAX_MAGNITUDE:
+            raise ValueError(f"an importance is a number from 0 up, not {quoted(w)}")
+        keys, values = self.encoder.encode_one(x)
+        self.play(keys, values, self._label(y) if w else math.nan, w + 0.0)
+
+    def learn_many(self, X: Any, y: Any) -> None:
+        """Learns a data frame's rows in order, with exactly the result of `learn_one` on each."""
+        from olo_stream.features.frames import rows_of
+
+        rows, given = rows_of(X, self.encoder), np.asarray(y)
+        if given.shape != (len(rows),):
+            raise ValueError(f"there are {len(rows)} rows, and labels of shape {given.shape}")
+        self.walk(~np.arange(len(rows)), self._labels(given), rows, rows)
+
+    def _labels(self, given: Any) -> Floats:
+        return np.fromiter(map(self._label, given.tolist()), np.float64, len(given))
+
+    def _score_many(self, X: Any) -> Floats:
+        from olo_stream.features.frames import rows_of
+
+        rows = rows_of(X, self.encoder)
+        return self.walk(np.arange(len(rows)), UNWEIGHTED, rows, rows)[0]
+
+
+class KernelClassifier(KernelLearner, base.Classifier):
+    def _label(self, y: Any) -> float:
+        try:
+            return _SIDES[y]
+        except (KeyError, TypeError):
+            raise ValueError(
+                f"a binary label is True or False, 1 or 0, or 1 or -1, not {quoted(y)}; see Multiclass"
+            ) from None
+
+    def _labels(self, given: Any) -> Floats:
+        is_plain = given.dtype.kind in "biuf" and np.isin(given, (-1, 0, 1)).all()
+        return (given > 0).astype(np.float64) if is_plain else super()._labels(given)
+
+    def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        """Under hinge loss this is the margin mapped from [-1, 1] to [0, 1], and is not calibrated."""
+        keys, values = self.encoder.encode_one(x)
+        score = self.play(keys, values)
+        p = score if self.own_loss.name == "log" else min(max((score + 1) / 2, 0.0), 1.0)
+        return {False: 1 - p, True: p}
+
+    def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> bool:
+        keys, values = self.encoder.encode_one(x)
+        return self.play(keys, values) > (0.5 if self.own_loss.name == "log" else 0.0)
+
+    def predict_proba_many(self, X: Any) -> Any:
+        from olo_stream.features.frames import frame_like
+
+        scores = self._score_many(X)
+        p = scores if self.own_loss.name == "log" else ((scores + 1) / 2).clip(0, 1)
+        return frame_like(X, {False: 1 - p, True: p})
+
+    def predict_many(self, X: Any) -> Any:
+        from olo_stream.features.frames import series_like
+
+        return series_like(X, self._score_many(X) > (0.5 if self.own_loss.name == "log" else 0.0))
+
+
+class KernelRegressor(KernelLearner, base.Regressor):
+    def _label(self, y: Any) -> float:
+        number = y if type(y) is float else as_number(y)
+        if number is None or not abs(number) <= MAX_MAGNITUDE:
+            raise ValueError(f"a regression label is a number within {MAX_MAGNITUDE:g} of zero, not {quoted(y)}")
+        return number
+
+    def _labels(self, given: Any) -> Floats:
+        is_plain = given.dtype.kind in "iuf" and (np.abs(given) <= MAX_MAGNITUDE).all()
+        return given.astype(np.float64) if is_plain else super()._labels(given)
+
+    def predict_one(self, x: dict[Any, Any]) -> float:
+        keys, values = self.encoder.encode_one(x)
+        return self.play(keys, values)
+
+    def predict_many(self, X: Any) -> Any:
+        from olo_stream.features.frames import series_like
+
+        return series_like(X, self._score_many(X))

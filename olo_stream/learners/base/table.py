@@ -1,0 +1,54 @@
+"""A learner's arrays, which grow as it meets features."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from olo_stream.kernels import slots
+from olo_stream.kernels.rows import Floats
+
+_SMALLEST = 16
+
+
+class Table:
+    def __init__(self, rows: Floats, shared: Floats, scratch_columns: int) -> None:
+        """`rows` are those of the intercept and of an unseen feature, before any learning."""
+        self._scratch_columns = scratch_columns
+        shared[slots.USED], shared[slots.CAP] = slots.FIRST_SLOT, shared[slots.CAP] or slots.OWN_SLOTS
+        self.load({"keys": np.zeros(slots.FIRST_SLOT, np.int64), "table": rows, "shared": shared})
+
+    def state(self) -> dict[str, Any]:
+        """Views: copy them to keep them."""
+        _, known, table, shared, _ = self.arrays
+        used = int(shared[slots.USED])
+        return {"keys": known[:used], "table": table[:used], "shared": shared}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self._rebuild(state, state["shared"].copy(), 0, self._scratch(0))
+
+    def _rebuild(self, state: Mapping[str, Any], shared: Floats, spare: int, scratch: Floats) -> None:
+        used = len(state["keys"])
+        room = max(_SMALLEST, 1 << (used + spare).bit_length())
+        index, known = np.full(2 * room, -1, np.int32), np.zeros(room, np.int64)
+        table = np.zeros((room, state["table"].shape[1]))
+        known[:used], table[:used] = state["keys"], state["table"]
+        slots.reindex(index, known, used)
+        self.arrays: slots.State = (index, known, table, shared, scratch)
+
+    def _scratch(self, entries: int) -> Floats:
+        return np.zeros((max(_SMALLEST, 2 * entries), self._scratch_columns))
+
+    def make_room(self, entries: int) -> None:
+        _, known, _, shared, scratch = self.arrays
+        spare = slots.SLOTS_PER_ENTRY * entries
+        if spare >= len(scratch):
+            self.arrays = (*self.arrays[:4], self._scratch(spare))
+        if shared[slots.USED] + spare > len(known):
+            self._rebuild(self.state(), shared, spare, self.arrays[4])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (np.zeros((2, 1)), np.zeros(slots.HEADER), self._scratch_columns), self.state()
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        self.load(state)

@@ -1,0 +1,1 @@
+"""Mixers of experts: each field of an event is one forecast."""

@@ -1,0 +1,40 @@
+"""ML-Poly, the default mixer."""
+
+import math
+
+import numpy as np
+
+from olo_stream.guarantees import Theorem
+from olo_stream.kernels.experts import mlpoly
+from olo_stream.kernels.experts.common import SPENT
+from olo_stream.kernels.rows import Floats
+
+from .base import Forecaster
+
+
+class MLPoly(Forecaster):
+    """Weights in proportion to R_i+ / (B^2 + sum r_i^2), with R_i the summed regrets r_i to expert i, B the largest.
+
+    It needs no rate and no range. On forecasts it learns from the loss's tangent, so its bound of about
+    B sqrt(N T log T) holds against every convex mix of the experts, and not just the best one.
+
+    Gaillard, Stoltz and van Erven (2014), A Second-Order Bound with Excess Losses.
+
+    Examples
+    --------
+    >>> model = MLPoly()
+    >>> for _ in range(100):
+    ...     model.learn_one({"good": 1.0, "bad": 0.0}, 1.0)
+    >>> model.predict_one({"good": 1.0, "bad": 0.0}) > 0.9
+    True
+    """
+
+    guarantee = "regret O(range sqrt(N T log T)) against the best convex mix, with no rate or range given"
+    _module = mlpoly
+
+    def _fresh(self) -> tuple[Floats, Floats]:
+        return np.zeros((2, mlpoly.COLUMNS)), self._shared(mlpoly.SHARED, linearised=not self.is_random)
+
+    def _theorem(self, shared: list[float]) -> Theorem:
+        bound = math.sqrt(shared[SPENT] * (shared[mlpoly.LARGEST] + self.state()["table"][:, mlpoly.SQUARES].max()))
+        return lambda opponent: None if opponent.switches else bound

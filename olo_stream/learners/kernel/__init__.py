@@ -1,0 +1,1 @@
+"""Non-linear learners whose memory is fixed by a budget."""

@@ -1,0 +1,1 @@
+"""First-order linear learners, on the features as sent."""

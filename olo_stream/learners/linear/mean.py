@@ -1,0 +1,45 @@
+"""Follow the leader on squared distances."""
+
+from typing import Literal
+
+import numpy as np
+
+from olo_stream.guarantees import FeasibleSet, Theorem
+from olo_stream.kernels.linear import mean
+from olo_stream.kernels.linear.common import OWN, SPENT
+from olo_stream.kernels.rows import Floats
+
+from ..base import KernelRegressor
+from .base import Linear
+
+
+class FTLRegressor(Linear, KernelRegressor):
+    """Predicts the best constant so far, which is the mean label. It uses no features.
+
+    Regret against the best constant is at most sum(2 (y_t - mean)^2 / t), so O(log T).
+
+    Shalev-Shwartz (2012), Online Learning and Online Convex Optimization, section 2.2.
+
+    Examples
+    --------
+    >>> model = FTLRegressor()
+    >>> for y in (1, 2, 6):
+    ...     model.learn_one({}, y)
+    >>> model.predict_one({})
+    3.0
+    """
+
+    loss: Literal["squared"] = "squared"
+
+    guarantee = "regret O(log T) on squared distances; linear on losses that alternate"
+    _module = mean
+
+    @property
+    def feasible_set(self) -> FeasibleSet:
+        return FeasibleSet("constant", None, True)
+
+    def _fresh(self) -> tuple[Floats, Floats]:
+        return np.zeros((2, 1)), self._shared(OWN)
+
+    def _theorem(self, shared: list[float]) -> Theorem:
+        return lambda _: shared[SPENT]

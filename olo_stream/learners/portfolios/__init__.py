@@ -1,0 +1,1 @@
+"""Portfolios, whose loss is minus the log of a round's return."""

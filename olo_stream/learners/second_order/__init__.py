@@ -1,0 +1,1 @@
+"""Linear learners that keep a matrix over their features."""

@@ -1,0 +1,1 @@
+"""The classes of competitors that tasks are compared with, besides the linear one."""

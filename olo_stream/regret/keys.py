@@ -1,0 +1,97 @@
+"""Each key's share of the regret, against the comparator of all keys together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from olo_stream.kernels.rows import Floats
+from olo_stream.losses import Loss
+
+from .best import Room, first_rounds
+from .comparators import Comparator
+from .design import Predictor
+from .history import Block, History
+from .lanes import Adopt, Job, Lane
+from .record import Keys, KeySpan
+
+WORST = 10
+
+
+class KeyRegret(Lane):
+    """Rounds that are no longer kept stay scored by the comparator of their time."""
+
+    share = 0.25
+
+    def __init__(self, loss: Loss, comparator: Comparator, room: Room, key_of: Callable[[int], Any]) -> None:
+        self._loss, self._comparator, self._room, self._key_of = loss, comparator, room, key_of
+        self._kept_from, self._seen = 0, (0, 0)
+        self._settled = self._all = np.empty((4, 0))  # Rows of codes, rounds, our losses and the comparator's.
+        self.summary = Keys()
+
+    def needs_from(self, history: History) -> int:
+        return self._kept_from
+
+    def pressure(self, history: History) -> float:
+        return self._room.pressure(history, self._kept_from)
+
+    def _tally(self, old: Floats, blocks: Sequence[Block], predictor: Predictor) -> Floats:
+        parts = [old]
+        for block in blocks:
+            weights = 1.0 if block.counts is None else block.counts
+            theirs = self._comparator.members.losses(self._loss, predictor, block)
+            parts.append(np.array([block.owners, np.ones(len(block)), weights * block.losses, weights * theirs]))
+        codes, *columns = np.concatenate(parts, axis=1)
+        codes, places = np.unique(codes, return_inverse=True)
+        return np.array([codes, *(np.bincount(places, column, len(codes)) for column in columns)])
+
+    def job(self, history: History, final: bool) -> Job | None:
+        seen, kept, pressed = (
+            (history.rounds, self._comparator.solved),
+            history.rounds - self._kept_from,
+            self.pressure(history) >= 1,
+        )
+        if not kept or (seen == self._seen and not final and not pressed):
+            return None
+        promise, predictor, settled = (
+            history.promise(self._kept_from, history.rounds),
+            self._comparator.predictor,
+            self._settled,
+        )
+        folding = kept - self._room.rounds(history) // 2 if pressed else 0
+
+        def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
+            blocks = promise()
+            everything = self._tally(settled, blocks, predictor)
+            now_settled = self._tally(settled, first_rounds(blocks, folding), predictor) if folding else settled
+
+            def adopt() -> None:
+                self._all, self._settled, self._seen, self._kept_from = (
+                    everything,
+                    now_settled,
+                    seen,
+                    self._kept_from + folding,
+                )
+                self.summary = Keys(count=everything.shape[1], worst=self.spans(WORST))
+
+            return adopt, 1.5e-7 * (kept + settled.shape[1]) + 2e-9 * sum(
+                len(block.rows.values) for block in blocks
+            ) + 2e-4
+
+        return run
+
+    def spans(self, most: int | None = None) -> list[KeySpan]:
+        """From the worst key down."""
+        order = (self._all[3] - self._all[2]).argsort(kind="stable")[:most]
+        return [
+            KeySpan(key=self._key_of(int(code)), rounds=rounds, loss=ours, comparator_loss=theirs, regret=ours - theirs)
+            for code, rounds, ours, theirs in self._all[:, order].T.tolist()
+        ]
+
+    def state(self) -> dict[str, Any]:
+        return {"kept_from": self._kept_from, "settled": self._settled, "summary": self.summary.model_dump()}
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        self._kept_from, self._settled, self.summary = state["kept_from"], state["settled"], Keys(**state["summary"])

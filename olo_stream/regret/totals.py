@@ -1,0 +1,54 @@
+"""The last records of a pipeline's shards as one. Each shard has a comparator of its own, so their regrets add up."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .keys import WORST
+from .record import RegretRecord
+
+_SUMMED = {
+    "rounds", "loss", "comparator_loss", "regret", "regret_low", "regret_high", "bound", "mistake_bound", "delay_cost",
+    "lag", "published_loss", "count",
+}  # fmt: skip
+
+
+def _mean(values: Sequence[Any], weights: Sequence[int]) -> float | None:
+    pairs = [(value, weight) for value, weight in zip(values, weights, strict=True) if value is not None and weight]
+    return sum(value * weight for value, weight in pairs) / sum(weight for _, weight in pairs) if pairs else None
+
+
+def _merged(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    merged = dict(parts[0])
+    for name, first in parts[0].items():
+        values = [part.get(name) for part in parts]
+        if isinstance(first, dict) and name != "offsets":
+            merged[name] = _merged([value for value in values if value is not None])
+        elif name in _SUMMED:
+            merged[name] = None if None in values else sum(values)  # type: ignore[arg-type]
+        elif name == "exact":
+            merged[name] = all(values)
+        elif name in ("difference", "low", "high"):  # Every shard's interval holds, so their mean does.
+            merged[name] = None if None in values else _mean(values, [part["rounds"] for part in parts])
+    if "verdict" in merged and merged["low"] is not None:
+        merged["verdict"] = "better" if merged["high"] < 0 else "worse" if merged["low"] > 0 else "undecided"
+    return merged
+
+
+def total_of(records: Sequence[RegretRecord]) -> RegretRecord:
+    if len(records) == 1:
+        return records[0]
+    total, rounds = _merged([record.model_dump() for record in records]), [record.rounds for record in records]
+    total["counts"] = {name: sum(record.counts.get(name, 0) for record in records) for name in total["counts"]}
+    for name, first in records[0].metrics.items():
+        values, power = [record.metrics.get(name) for record in records], 2 if name == "rmse" else 1
+        mean = _mean([value and value**power for value in values], rounds)
+        total["metrics"][name] = sum(values) if type(first) is int else mean and mean ** (1 / power)  # type: ignore[arg-type]
+    for name in total["label_delay_ms"]:
+        total["label_delay_ms"][name] = _mean([record.label_delay_ms[name] for record in records], rounds)
+    if total["keys"]:
+        spans = [span for record in records if record.keys for span in record.keys.worst]
+        total["keys"]["worst"] = sorted(spans, key=lambda span: -span.regret)[:WORST]
+    total["average_regret"] = _mean([record.average_regret for record in records], rounds) or 0.0
+    total["label_coverage"] = _mean([record.label_coverage for record in records], rounds)
+    total["alerts"] = sorted({name for record in records for name in record.alerts})
+    return RegretRecord.model_validate(total | {"time": min(record.time for record in records), "best": None})

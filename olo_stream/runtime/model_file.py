@@ -1,0 +1,143 @@
+"""A trained model as one file: MessagePack holding JSON and arrays, in chunks that are named by their checksums."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_128_hexdigest
+
+from olo_stream.engine import snapshot
+from olo_stream.engine.engine import Setup
+from olo_stream.engine.models import identity, is_foreign
+from olo_stream.errors import UserError
+from olo_stream.features.encode import Encoder
+from olo_stream.learners import Learner
+from olo_stream.settings import Settings, settings_from
+
+from .changes import storable
+from .secret import model_secret
+from .shard import Shard
+from .statelog import FORMAT_VERSION
+
+_MUST_MATCH = ("task", "events.text", "events.categorical", "events.lags", "labels.positive", "model.per")
+
+
+class _Stored(msgspec.Struct):
+    kind: str
+    version: int
+    root: list[str]
+    chunks: dict[str, bytes]
+
+
+def pack(kind: str, state: Any) -> bytes:
+    captured = snapshot.capture(state)
+    return msgspec.msgpack.encode(_Stored(f"olo-stream {kind}", FORMAT_VERSION, captured.root, captured.new))
+
+
+def unpack(kind: str, data: bytes, name: object) -> Any:
+    try:
+        stored = msgspec.msgpack.decode(data, type=_Stored)
+        if stored.kind != f"olo-stream {kind}" or any(xxh3_128_hexdigest(c) != n for n, c in stored.chunks.items()):
+            raise ValueError
+        if stored.version > FORMAT_VERSION:
+            raise UserError(f"{name} has format version {stored.version}, from a later release; install that release")
+        return snapshot.restore(stored.root, stored.chunks)
+    except (ValueError, KeyError):
+        raise UserError(f"{name} is not a {kind} of olo-stream's, or is damaged") from None
+
+
+def _setting(settings: Settings, key: str) -> Any:
+    value = settings.model_dump(mode="json")
+    for part in key.split("."):
+        value = value[part]
+    return sorted(value) if isinstance(value, list) else value
+
+
+@dataclass
+class ModelFile:
+    settings: Settings
+    state: dict[str, Any]
+
+    @staticmethod
+    def of(shard: Shard) -> ModelFile:
+        engine, players = shard.engine, shard.engine.players
+        state = {
+            "model": players.models[players.serving].state(),
+            "task": engine.task.state(),
+            "loss": engine.task.loss.name,
+        }
+        return ModelFile(
+            shard.settings,
+            state | {"owners": engine.parser.owners.state(), "panel": players.panel and players.panel.state()},
+        )
+
+    def write(self, path: str | Path) -> None:
+        draft = Path(f"{path}.{os.getpid()}.part")
+        try:
+            draft.write_bytes(pack("model", {"settings": storable(self.settings), **self.state}))
+            draft.replace(path)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise UserError(f"{path}: {error.strerror}") from None
+
+    @staticmethod
+    def read(path: str | Path) -> ModelFile:
+        try:
+            state = unpack("model", Path(path).read_bytes(), path)
+        except OSError as error:
+            raise UserError(f"{path}: {error.strerror}") from None
+        return ModelFile(settings_from(state.pop("settings")), state)
+
+    def load_into(self, shard: Shard) -> None:
+        """Its theorem was for a fresh start, so the shard then publishes no bound."""
+        engine, players, trained = (
+            shard.engine,
+            shard.engine.players,
+            identity(self.settings.models[self.settings.model.serve]),
+        )
+        pairs = {key: (_setting(self.settings, key), _setting(shard.settings, key)) for key in _MUST_MATCH}
+        pairs |= {
+            "model.loss": (self.state["loss"], engine.task.loss.name),
+            "model.learner": (trained, players.serving),
+        }
+        for key, (was, now) in pairs.items():
+            if was != now:
+                raise UserError(f"{key}: the model was trained with {was!r}, and the settings have {now!r}")
+        players.models[trained].load(self.state["model"])
+        engine.task.load(self.state["task"])
+        engine.parser.owners.load(self.state["owners"])
+        if players.panel and self.state["panel"]:
+            players.panel.load(self.state["panel"])
+        players.served_throughout = False
+
+
+def load_model(path: str | Path, learner: str | None = None, secret: str | None = None) -> Any:
+    """The River estimator in a model file. It reads events as the pipeline did, so ids and ignored fields may stay in.
+
+    A foreign model is code. To load one, name it as `learner`; and give the `secret` that signed it, unless that is
+    this user's key file.
+    """
+    file = ModelFile.read(path)
+    serving = file.settings.models[file.settings.model.serve]
+    if is_foreign(serving) and serving.learner != learner:
+        raise UserError(f"{path} would run {serving.learner!r}; if you trust that, pass it as `learner`")
+    if file.settings.model.per or file.settings.experts:
+        raise UserError(f"{path} holds several models; load it with Pipeline.import_model")
+    model = file.settings.model.model_copy(
+        update={"learner": serving.learner, "params": serving.params, "serve": "main"}
+    )
+    settings = file.settings.model_copy(update={"model": model, "challengers": {}})
+    signature = (secret.encode() if secret else model_secret(settings)) if is_foreign(serving) else None
+    file.load_into(shard := Shard(settings, Setup(False, secret=signature)))
+    held: Any = shard.engine.players.models[identity(serving)]
+    if is_foreign(serving):
+        return held.estimator
+    reader = held.learner if isinstance(held.learner, Learner) else held.learner.unmet
+    reader.encoder = Encoder(shard.engine.parser.encoder.roles)
+    if shard.engine.task.is_wide:
+        held.learner.names = dict(shard.engine.task.names.values)
+    return held.learner
