@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from olo_stream.engine.engine import Setup
 from olo_stream.engine.records import Batch, Input
 from olo_stream.features.fields import Fields
 from olo_stream.kernels.clock import NO_TIME
@@ -55,7 +56,7 @@ def fired(scenario: Scenario) -> dict[str, list[int]]:
     task = scenario.task or ("regression" if scenario.seed % 3 == 2 else "binary")
     (fields, labels), alerts = _generate(scenario, task), dict[str, list[int]]()
     cuts = sorted({*range(0, scenario.rounds, BLOCK), scenario.change_at})
-    with closing(Shard(settings_from({"name": "alerts", "task": task}), False, every=1000)) as shard:
+    with closing(Shard(settings_from({"name": "alerts", "task": task}), Setup(False, 1000))) as shard:
         shard.engine.publishes = False
         for start, stop in zip(cuts, [*cuts[1:], scenario.rounds], strict=True):
             if scenario.frozen and start == scenario.change_at:
@@ -71,7 +72,7 @@ def fired(scenario: Scenario) -> dict[str, list[int]]:
 
 def _freeze(shard: Shard) -> None:
     """Has the model answer every step of a plan as a prediction."""
-    (model,) = shard.engine.models.values()
+    (model,) = shard.engine.players.models.values()
     walk = model.walk
     model.walk = lambda plan, labels, asked, scored: walk(plan, labels * np.nan, asked, scored)  # type: ignore[method-assign]
 

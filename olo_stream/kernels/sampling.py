@@ -1,4 +1,6 @@
-"""Which labels to ask for. Each prediction's doubt, from 0 to 1, becomes the probability of asking."""
+"""Which labels to ask for. Each prediction's doubt, 4 p (1 - p), becomes the probability of asking."""
+
+import math
 
 from .chance import uniform
 from .jit import lean
@@ -6,8 +8,10 @@ from .rows import Floats
 
 IMPORTANCE, MARGIN, DISAGREEMENT = range(3)
 STRATEGY, BUDGET, SEED, SEEN, CREDIT, SHARED = range(6)
-RESERVE = 10.0  # With this many labels saved up, a prediction of full doubt is always asked about.
-FLOOR = 0.1  # Of the budget: the least probability, which caps the importance weights.
+RESERVE = 2.0  # Labels that are kept back for the least probability, so that it is all but never 0.
+EAGERNESS = 2.0  # Each further label that is saved adds about this to the log of every probability.
+SHARPNESS = 12  # The power of the doubt. High, so that most answers have a weight of 1.
+FLOOR = 0.05  # Of the budget: the least probability, which caps the importance weights.
 
 
 @lean
@@ -16,11 +20,11 @@ def ask(shared: Floats, doubts: Floats, chances: Floats) -> None:
     for i in range(len(doubts)):
         shared[SEEN] += 1
         shared[CREDIT] += shared[BUDGET]
-        eagerness, doubt = (shared[CREDIT] / RESERVE) ** 2, doubts[i]
+        eagerness, doubt = math.expm1(min(max(EAGERNESS * (shared[CREDIT] - RESERVE), 0.0), 600.0)), doubts[i]
         if shared[STRATEGY] == IMPORTANCE:
-            chance = min(max(eagerness * doubt, FLOOR * shared[BUDGET]), 1.0)
-        elif shared[STRATEGY] == MARGIN:  # b / (b + margin), with a margin of 1 / doubt - 1.
-            chance = max(eagerness * doubt / (eagerness * doubt + 1 - doubt), FLOOR * shared[BUDGET])
+            chance = min(max(eagerness * doubt**SHARPNESS, FLOOR * shared[BUDGET]), 1.0)
+        elif shared[STRATEGY] == MARGIN:  # b / (b + |2p - 1|).
+            chance = max(eagerness / (eagerness + 100 * math.sqrt(max(1 - doubt, 1e-30))), FLOOR * shared[BUDGET])
         else:
             chance = 1.0 if doubt > 0 else 0.0
         asked = shared[CREDIT] >= 1 and uniform(shared[SEED], shared[SEEN], 0) < chance

@@ -28,13 +28,13 @@ class Sampler:
     def ask(self, probabilities: Floats) -> Floats:
         """The probability that each had of being asked about, or 0 if it was not."""
         chances = np.empty(len(probabilities))
-        sampling.ask(self._shared, 2 * np.sqrt((probabilities * (1 - probabilities)).clip(0)), chances)
+        sampling.ask(self._shared, 4 * (probabilities * (1 - probabilities)).clip(0), chances)
         return chances
 
     def importance(self, chances: Floats) -> Floats:
-        """The weights to learn with. They are scaled by the budget, so that a typical one is near 1."""
+        """The weights to learn with."""
         asked = chances > 0
-        return asked * self._shared[sampling.BUDGET] / (chances + ~asked) if self._is_weighted else asked * 1.0
+        return asked / (chances + ~asked) if self._is_weighted else asked * 1.0
 
     def state(self) -> dict[str, Any]:
         return {"counts": self._shared[sampling.SEEN :]}
@@ -46,7 +46,7 @@ class Sampler:
 class Active(base.Classifier):
     """Wraps one of our binary classifiers, with the `query_one` of River's active learners.
 
-    - "importance" asks with a probability that grows with sqrt(p (1 - p)), and weighs each answer by its inverse.
+    - "importance" asks with a probability that grows with p (1 - p), and weighs each answer by its inverse.
       Beygelzimer, Dasgupta and Langford (2009), Importance Weighted Active Learning.
     - "margin" asks with probability b / (b + margin), and does not weigh. Cesa-Bianchi, Gentile and Zaniboni (2006),
       Worst-Case Analysis of Selective Sampling for Linear Classification.

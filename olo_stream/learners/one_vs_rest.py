@@ -92,7 +92,7 @@ class OneVsRest(base.Estimator):
 
 
 class Multiclass(OneVsRest, base.Classifier):
-    """The classes' probabilities are their classifiers', scaled to sum to 1. By default each is an `AutoClassifier`.
+    """The classes' probabilities come from their classifiers' odds, scaled to sum to 1. By default each is Auto.
 
     Examples
     --------
@@ -108,7 +108,7 @@ class Multiclass(OneVsRest, base.Classifier):
         return True
 
     def _settle(self, chances: Floats) -> Floats:
-        chances = chances + 1e-300
+        chances = chances / (1.1 - chances) + 1e-300  # Between the probability and the odds, which did best on trial.
         return chances / chances.cumsum(1)[:, -1:]
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:

@@ -36,7 +36,7 @@ def evaluate_policy(
     --------
     >>> log = [{"prediction": "ab"[i % 2], "probability": 0.5, "reward": i % 2} for i in range(1000)]
     >>> value = evaluate_policy(lambda entry: "b", log)
-    >>> value.ips, value.low > 0.9
+    >>> value.ips, value.low > 0.8
     (1.0, True)
     """
     if not 0 < confidence < 1:

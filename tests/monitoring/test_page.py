@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from olo_stream.monitoring.metrics import serve_metrics
 from olo_stream.monitoring.page import MAX_POINTS, Series, report
-from olo_stream.runtime.worker import Status
+from olo_stream.runtime.status import Status
 from tests.support import streams
 from tests.support.browser import opened
 from tests.support.driver import EVENTS, Driver, settings
@@ -53,17 +53,19 @@ def get(server, path, host=None):
 
 
 def test_metrics_parse_and_health_follows_the_worker():
-    status = Status("serving", record=records()[-1])
+    status = Status()
+    status.beat(0, "serving")
+    status.records[0] = records()[-1]
     with closing(serve_metrics("127.0.0.1:0", "test", status)) as server:
         samples = {
             each.name: each
             for family in text_string_to_metric_families(get(server, "/metrics")[1])
             for each in family.samples
         }
-        assert (samples["olo_regret"].value, samples["olo_rounds_total"].value) == (status.record.regret, 600)
-        assert samples["olo_challenger_low"].labels == {"name": "test", "challenger": HOSTILE}
+        assert (samples["olo_regret"].value, samples["olo_rounds_total"].value) == (status.records[0].regret, 600)
+        assert samples["olo_challenger_low"].labels == {"name": "test", "shard": "0", "challenger": HOSTILE}
         assert [
             get(server, *request)[0] for request in (["/healthz"], ["/other"], ["/metrics", "rebound.example"])
         ] == [200, 404, 403]
-        status.heartbeat -= 600
+        status.beat(0, "reconnecting")
         assert get(server, "/healthz")[0] == 503

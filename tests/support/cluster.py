@@ -81,8 +81,12 @@ class Trial:
         consumer.close()
         return values if raw else list(map(json.loads, values))
 
+    def last_records(self):
+        return list({record["shard"]: record for record in self.read("regret")}.values())
+
     def counts(self):
-        return (self.read("regret") or [{"counts": {}}])[-1]["counts"]
+        last = [record["counts"] for record in self.last_records()]
+        return {name: sum(each[name] for each in last) for name in (last[0] if last else ())}
 
     def delete_before(self, part, offset):
         for done in self.admin.delete_records([TopicPartition(f"{self.name}.{part}", 0, offset)]).values():
@@ -125,15 +129,18 @@ class Load:
         self._stop, self._thread = threading.Event(), threading.Thread(target=self._run)
 
     def _run(self):
-        producer = Producer(self.trial.client | {"enable.idempotence": True, "queue.buffering.max.messages": 0})
+        config = self.trial.client | {"enable.idempotence": True, "queue.buffering.max.messages": 0}
+        producer, labeller = Producer(config), Producer(config | {"partitioner": "murmur2"})
         rows, name = streams.dicts(self.x), self.trial.name
 
         def label(i):
-            producer.produce(f"{name}.labels", encoded({"id": i, "y": bool(self.y[i % len(self.y)])}))
+            labeller.produce(f"{name}.labels", encoded({"id": i, "y": bool(self.y[i % len(self.y)])}), str(i))
 
         while not self._stop.wait(0.02) and self.count < self.most:
             for i in range(self.count, self.count + self.rate // 50):
-                producer.produce(f"{name}.events", encoded({"id": i, **rows[i % len(rows)]}), str(i))
+                producer.produce(
+                    f"{name}.events", encoded({"id": i, "user": f"u{i % 50}", **rows[i % len(rows)]}), str(i)
+                )
                 if i >= 500:
                     label(i - 500)
             self.count += self.rate // 50
@@ -141,6 +148,7 @@ class Load:
         for i in range(max(self.count - 500, 0), self.count):
             label(i)
         producer.flush(120)
+        labeller.flush(120)
 
     def __enter__(self):
         self._thread.start()
@@ -150,19 +158,31 @@ class Load:
         self._stop.set()
         self._thread.join()
 
-    def verify(self, worker):
-        """Once the worker has caught up: one prediction an event, each label learned once, and `loss` is theirs."""
-        eventually(lambda: self.trial.counts().get("labels", 0) >= self.count or worker.poll() is not None, 240)
-        self.trial.stop(worker)
-        predictions, records = self.trial.read("predictions"), self.trial.read("regret")
+    def verify(self, *workers):
+        """Once the workers have caught up: one prediction an event, each label learned once, and `loss` is theirs."""
+        eventually(
+            lambda: (
+                self.trial.counts().get("labels", 0) >= self.count or any(each.poll() is not None for each in workers)
+            ),
+            240,
+        )
+        for worker in workers:
+            self.trial.stop(worker)
+        predictions, records, last = (
+            self.trial.read("predictions"),
+            self.trial.read("regret"),
+            self.trial.last_records(),
+        )
         assert sorted(each["id"] for each in predictions) == list(range(self.count))
         once = dict.fromkeys(("events", "predictions", "labels", "joined"), self.count)
-        assert {name: count for name, count in records[-1]["counts"].items() if count} == once
+        assert {name: count for name, count in self.trial.counts().items() if count} == once
         labels = [self.y[each["id"] % len(self.y)] for each in predictions]
-        assert records[-1]["loss"] == pytest.approx(
+        assert sum(record["loss"] for record in last) == pytest.approx(
             optima.log_loss([each["probability"] for each in predictions], labels), rel=1e-9
         )
-        assert [record["rounds"] for record in records] == sorted(record["rounds"] for record in records)
+        for shard in range(len(last)):
+            rounds = [record["rounds"] for record in records if record["shard"] == shard]
+            assert rounds == sorted(rounds)
         for record in records:
             assert_counts_add_up(record["counts"], record["rounds"])
         assert not any("other predictions" in each.log() or "Traceback" in each.log() for each in self.trial.workers)

@@ -41,3 +41,9 @@ class Heavy(linear_model.LogisticRegression):
     def __init__(self, megabytes=3):
         super().__init__()
         self.megabytes, self.ballast = megabytes, np.random.default_rng(0).bytes(megabytes << 20)
+
+
+def per_label():
+    from river import multioutput
+
+    return multioutput.PerOutputClassifier(linear_model.LogisticRegression())

@@ -9,13 +9,11 @@ from olo_stream.errors import BadRecord, BrokerError, UserError
 from olo_stream.settings import KafkaSettings
 
 _NO_SUCH_SCHEMA = 404
-_MAX_UNKNOWN = 10_000
 
 
 def transcoder(settings: KafkaSettings) -> Callable[[bytes | None], bytes | None]:
     """A record that does not start with the registry's zero byte is left as it is, so a topic may also hold JSON."""
     try:
-        import httpx
         from confluent_kafka.schema_registry import SchemaRegistryClient, SchemaRegistryError
         from confluent_kafka.schema_registry.avro import AvroDeserializer
     except ImportError:
@@ -27,25 +25,33 @@ def transcoder(settings: KafkaSettings) -> Callable[[bytes | None], bytes | None
         )
     if settings.ssl_ca_file:
         config["ssl.ca.location"] = settings.ssl_ca_file
-    read, unknown = AvroDeserializer(SchemaRegistryClient(config)), set[bytes]()
+    registry, known = SchemaRegistryClient(config), set[int]()
+    read = AvroDeserializer(registry)
     encode = msgspec.json.Encoder(decimal_format="number").encode
+
+    def exists(number: int) -> bool:
+        """If the registry cannot say, the record may be fine, so it must wait and not be refused."""
+        try:
+            return bool(registry.get_schema(number))
+        except SchemaRegistryError as error:
+            if error.http_status_code in (401, 403):
+                raise UserError("kafka.schema_registry refused the username and password") from None
+            if error.http_status_code == _NO_SUCH_SCHEMA:
+                return False
+            raise BrokerError(f"the schema registry failed: {error}") from None
+        except Exception as error:
+            raise BrokerError(f"the schema registry does not answer: {error!r}") from None
 
     def transcode(value: bytes | None) -> bytes | None:
         if not value or value[0]:
             return value
+        if (number := int.from_bytes(value[1:5])) not in known:
+            if not exists(number):
+                raise BadRecord(f"the schema registry has no schema {number}")
+            known.add(number)
         try:
-            if value[:5] not in unknown:
-                return encode(read(value))
-        except httpx.HTTPError as error:  # The record may be fine, so it must wait and not be refused.
-            raise BrokerError(f"the schema registry does not answer: {error!r}") from None
-        except SchemaRegistryError as error:
-            if error.http_status_code in (401, 403):
-                raise UserError("kafka.schema_registry refused the username and password") from None
-            if error.http_status_code != _NO_SUCH_SCHEMA:
-                raise BrokerError(f"the schema registry failed: {error}") from None
-            unknown.update([value[:5]] * (len(unknown) < _MAX_UNKNOWN))
+            return encode(read(value))
         except Exception as error:
             raise BadRecord(f"not valid Avro: {type(error).__name__}: {error}") from None
-        raise BadRecord(f"the schema registry has no schema {int.from_bytes(value[1:5])}")
 
     return transcode

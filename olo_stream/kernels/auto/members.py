@@ -93,7 +93,7 @@ def _size_steps(state: State, entries: int, y: float, weight: float) -> None:
     binary = shared[IS_BINARY] != 0
     scale = 1.0 if binary else shared[LABEL_SPREAD] / shared[ROUNDS]
     floor = 1e-4 * scale + 1e-200
-    errors, reach = (y - load(shared, FORECASTS + ADAGRAD)) * weight, spread(0.0)
+    errors, reach = (y - load(shared, FORECASTS + ADAGRAD)) * math.sqrt(weight), spread(0.0)
     for j in range(entries):
         row, x = table[int(scratch[j, SLOT])], scratch[j, TAMED]
         gradients = errors * x
