@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,7 @@ def _freeze(shard: Shard) -> None:
     """Has the model answer every step of a plan as a prediction."""
     (model,) = shard.engine.players.models.values()
     walk = model.walk
-    model.walk = lambda plan, labels, asked, scored: walk(plan, labels * np.nan, asked, scored)  # type: ignore[method-assign]
+    model.walk = lambda play: walk(replace(play, labels=play.labels * np.nan))  # type: ignore[method-assign]
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import statistics
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 from confluent_kafka import Producer
@@ -15,12 +16,32 @@ WARM_UP = 2000
 WORKERS = "olo+librdkafka river+librdkafka vw+librdkafka olo+kafka-python river+kafka-python"
 
 
-def _throughput(rig: Rig, numbers: range, spoil_every: int) -> dict[str, float]:
+VARIANTS = {
+    "spoilt": [],  # 5% of the records are malformed.
+    "foreign": ['model.learner = "benchmarks.glue:river_model"'],
+    "bandit": ['task = "bandit"', "model.params.arms = 5"],
+    "exp3": ['task = "bandit"', "model.params.arms = 5", 'model.learner = "Exp3"'],
+    "regression": ['task = "regression"'],
+    "multiclass": ['task = "multiclass"'],
+    "experts": ['task = "experts"'],
+    "active": ["active.budget = 0.2"],
+    "kernel": ['model.learner = "KernelOGD"'],
+    "newton": ['model.learner = "ONS"'],
+    "keys": ['model.per = "user"'],  # 100,000 of them.
+}
+
+
+def _throughput(rig: Rig, numbers: range, spoil_every: int, pid: int) -> dict[str, float]:
     started = rig.load(numbers, spoil_every=spoil_every)
     rig.await_offset(numbers.stop)
-    which, p, stamps = np.array(list(rig.predictions(numbers))).T
+    peak_mb = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    which, p, stamps = np.array(list(rig.predictions(numbers)), float).T
     right = np.where(rig.y[which.astype(int) % len(rig.y)], p, 1 - p)
-    return {"events a second": len(numbers) / (stamps.max() - started), "log loss": -np.log(right.clip(1e-15)).mean()}
+    return {
+        "events a second": len(numbers) / (stamps.max() - started),
+        "log loss": -np.log(right.clip(1e-15)).mean(),
+        "peak MB": peak_mb,
+    }
 
 
 def _latency(rig: Rig, numbers: range, rate: float) -> dict[str, float]:
@@ -39,23 +60,27 @@ def _latency(rig: Rig, numbers: range, rate: float) -> dict[str, float]:
 
 
 def measure(bootstrap: str, worker: str, options: argparse.Namespace) -> dict[str, float]:
-    worker, _, spoilt = worker.partition("/")
+    worker, _, variant = worker.partition("/")
     numbers = range(WARM_UP, WARM_UP + (options.events or (12_000 if options.rate else 500_000)))
-    with closing(Rig(bootstrap, numbers.stop, options.features)) as rig:
-        rig.start(worker)
+    with closing(Rig(bootstrap, numbers.stop, options.features, 100_000 * (variant == "keys"))) as rig:
+        pid = rig.start(worker, VARIANTS[variant] if variant else ()).pid
         rig.load(range(WARM_UP))
         list(rig.predictions(range(WARM_UP)))
-        return _latency(rig, numbers, options.rate) if options.rate else _throughput(rig, numbers, 20 * bool(spoilt))
+        return (
+            _latency(rig, numbers, options.rate)
+            if options.rate
+            else _throughput(rig, numbers, 20 * (variant == "spoilt"), pid)
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "workers", nargs="*", default=WORKERS.split(), help="MODEL+CLIENT; add /spoilt for 5%% bad records"
+        "workers", nargs="*", default=WORKERS.split(), help=f"MODEL+CLIENT, or that and /VARIANT, of {list(VARIANTS)}"
     )
     parser.add_argument("--bootstrap", help="default: start a broker")
     parser.add_argument("--events", type=int)
-    parser.add_argument("--features", type=int, default=20)
+    parser.add_argument("--features", type=int, default=20, help="0 for text")
     parser.add_argument("--rate", type=float, help="pace the events, and measure latency")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()

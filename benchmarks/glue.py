@@ -1,27 +1,34 @@
 """The peers: a consumer loop, a dict for the join and a model, with no transactions, saved state or regret.
 
-Usage: python -m benchmarks.glue MODEL+CLIENT BOOTSTRAP NAME
+Usage: python -m benchmarks.glue MODEL+CLIENT BOOTSTRAP NAME [text]
 """
 
 import json
 import math
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
 
+def river_model(is_text: bool = False) -> Any:
+    from river import feature_extraction, linear_model, preprocessing
+
+    return (
+        feature_extraction.TFIDF(on="text") if is_text else preprocessing.StandardScaler()
+    ) | linear_model.LogisticRegression()
+
+
 class Joiner:
     """Turns an event into a prediction, and learns when its label comes, whichever of the two is read first."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, is_text: bool = False) -> None:
         self._unlabelled: dict[str, Any] = {}
         self._labels: dict[str, bool] = {}
         self._predict: Callable[[dict[str, float]], tuple[float, Any]]  # Also gives what `_learn` needs.
         self._learn: Callable[[Any, bool], Any]
         if model == "river":
-            from river import linear_model, preprocessing
-
-            river = preprocessing.StandardScaler() | linear_model.LogisticRegression()
+            river = river_model(is_text)
             self._predict, self._learn = lambda x: (river.predict_proba_one(x)[True], x), river.learn_one
         else:
             import vowpalwabbit
@@ -30,7 +37,7 @@ class Joiner:
             self._predict, self._learn = self._ask_vw, lambda line, y: self._vw.learn(("1 " if y else "-1 ") + line)
 
     def _ask_vw(self, x: dict[str, float]) -> tuple[float, str]:
-        line = "| " + " ".join([f"{name}:{value}" for name, value in x.items()])
+        line = "| " + str(x.get("text") or " ".join([f"{name}:{value}" for name, value in x.items()]))
         return 1 / (1 + math.exp(-self._vw.predict(line))), line
 
     def take(self, record: dict[str, Any]) -> dict[str, Any] | None:
@@ -74,6 +81,26 @@ def kafka_python(take: Callable[[Any], Any], bootstrap: str, name: str) -> None:
             producer.send(output, json.dumps(prediction).encode(), message.key)
 
 
+def quix(take: Callable[[Any], Any], bootstrap: str, name: str) -> None:
+    """With exactly-once on. The join stays in a dict, which is faster than Quix's state store."""
+    from quixstreams import Application
+
+    app = Application(
+        bootstrap,
+        consumer_group=name,
+        auto_offset_reset="earliest",
+        processing_guarantee="exactly-once",
+        commit_interval=float(os.environ.get("QUIX_COMMIT_SECONDS", "5")),
+        consumer_poll_timeout=0.005,
+        consumer_extra_config={"fetch.queue.backoff.ms": 10},
+        loglevel="ERROR",
+    )
+    events, labels = (app.dataframe(app.topic(f"{name}.{part}")) for part in ("events", "labels"))
+    events.concat(labels).apply(take).filter(bool).to_topic(app.topic(f"{name}.predictions"))
+    app.run()
+
+
 if __name__ == "__main__":
     model, client = sys.argv[1].split("+")
-    {"librdkafka": librdkafka, "kafka-python": kafka_python}[client](Joiner(model).take, *sys.argv[2:])
+    loop = {"librdkafka": librdkafka, "kafka-python": kafka_python, "quix": quix}[client]
+    loop(Joiner(model, "text" in sys.argv[4:]).take, *sys.argv[2:4])

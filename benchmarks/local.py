@@ -1,11 +1,13 @@
-"""`olo replay` and the Python API beside River and Vowpal Wabbit, and the tracker's cost as the stream grows."""
+"""`olo replay` beside River and Vowpal Wabbit, each task's speed in it, start-up, and the tracker's cost."""
 
-import csv
+import io
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,8 @@ import msgspec
 import numpy as np
 import pyarrow
 from pyarrow import parquet
-from river import linear_model, preprocessing
 
-from olo_stream import learners
+from olo_stream.cli import main as olo
 from olo_stream.features.rows import Rows
 from olo_stream.losses import Loss
 from olo_stream.regret.hindsight import LinearClass
@@ -23,12 +24,31 @@ from olo_stream.regret.rounds import PUBLISHED, Scored
 from olo_stream.regret.tracker import Subject, Tracker
 from olo_stream.settings.schema import RegretSettings
 
+POOL = 200_000  # Longer files repeat these rows.
+REPLAY = ("-m", "olo_stream", "replay")
 RIVER = """import sys
 from river import evaluate, linear_model, metrics, preprocessing, stream
 types = dict.fromkeys(open(sys.argv[1]).readline().strip().split(","), float) | {"y": lambda cell: cell == "1"}
 model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
 evaluate.progressive_val_score(stream.iter_csv(sys.argv[1], target="y", converters=types), model, metrics.LogLoss())"""
-VW = "import sys, vowpalwabbit; vowpalwabbit.Workspace(f'--quiet --loss_function logistic -d {sys.argv[1]}').finish()"
+VW = """import sys, vowpalwabbit
+vowpalwabbit.Workspace(" ".join(["--quiet --loss_function logistic", *sys.argv[1:]])).finish()"""
+TASKS = {  # Settings, on the same 20 columns.
+    **{
+        f"binary, {name}": [f"model.learner={name}"]
+        for name in ("Auto", "OGD", "FTRL", "Ader", "ONS", "KernelOGD", "RandomFourier")
+    },
+    **{
+        f"regression, {name}": ["task=regression", f"model.learner={name}"]
+        for name in ("Auto", "RLS", "Quantile", "GaussianProcess")
+    },
+    **{task: [f"task={task}", "events.ignore=y"] for task in ("portfolio", "clustering", "pca")},
+    **{task: [f"task={task}"] for task in ("multiclass", "multilabel", "experts", "bandit")},
+    "bandit, Exp3": ["task=bandit", "model.learner=Exp3"],
+    "labels ahead": ["task=regression", "labels.ahead=1", "events.lags=3"],
+    "active": ["active.budget=0.2"],
+    "1,000 keys": ["model.per=f0"],
+}
 
 
 def _generate(rows: int, features: int, seed: int = 0) -> tuple[list[str], Any, Any]:
@@ -44,43 +64,76 @@ def _seconds(call: Callable[..., Any], *arguments: Any, **options: Any) -> float
     return time.perf_counter() - started
 
 
-def files(rows: int = 1_000_000) -> None:
-    names, x, y = _generate(rows, 20)
+def _command(*arguments: Any, **options: Any) -> float:
+    return _seconds(subprocess.run, [sys.executable, *map(str, arguments)], check=True, capture_output=True, **options)
+
+
+def _write(folder: str, rows: int, features: int = 20) -> dict[str, Path]:
+    paths = {kind: Path(folder, f"data.{kind}") for kind in ("csv", "jsonl", "parquet", "vw", "vw.json")}
+    names, x, y = _generate(min(rows, POOL), features)
+    table, repeats = pyarrow.table(dict(zip(names, x.T, strict=True), y=y)), max(rows // POOL, 1)
+    parquet.write_table(pyarrow.concat_tables([table] * repeats), paths["parquet"])
+    records, encode = table.to_pylist(), msgspec.json.encode
+    spellings: dict[str, Callable[[dict[str, Any]], bytes]] = {
+        "csv": lambda record: encode(list(record.values()))[1:-1],
+        "jsonl": encode,
+        "vw": lambda record: (
+            f"{2 * record['y'] - 1} | ".encode() + encode(record)[1:-7].replace(b'"', b"").replace(b",", b" ")
+        ),
+        "vw.json": lambda record: b'{"_label":%d,' % (2 * record["y"] - 1) + encode(record)[1:-7] + b"}",
+    }
+    for kind, spell in spellings.items():
+        with paths[kind].open("wb") as out:
+            out.write(f"{','.join(names)},y\n".encode() * (kind == "csv"))
+            out.writelines([b"".join(spell(record) + b"\n" for record in records)] * repeats)
+    return paths
+
+
+def files(rows: int = 5_000_000) -> None:
+    """Whole processes. River is timed on a twenty-fifth of the rows, less its start-up, and scaled."""
     with tempfile.TemporaryDirectory() as folder:
-        paths = {kind: Path(folder, f"data.{kind}") for kind in ("csv", "jsonl", "parquet", "vw")}
-        table = pyarrow.table(dict(zip(names, x.T, strict=True), y=y))
-        parquet.write_table(table, paths["parquet"])
-        with paths["csv"].open("w") as text, paths["jsonl"].open("wb") as lines, paths["vw"].open("w") as vw:
-            (writer := csv.writer(text)).writerow([*names, "y"])
-            for record in (record for batch in table.to_batches(10_000) for record in batch.to_pylist()):
-                writer.writerow(record.values())
-                lines.write(msgspec.json.encode(record) + b"\n")
-                vw.write(f"{2 * record['y'] - 1} | {' '.join(f'{name}:{record[name]}' for name in names)}\n")
-        commands = {f"olo replay, {kind}": ["-m", "olo_stream", "replay", paths[kind]] for kind in list(paths)[:3]}
-        commands |= {
-            "River, csv": ["-c", RIVER, paths["csv"]],
-            "Vowpal Wabbit, its own format": ["-c", VW, paths["vw"]],
+        paths = _write(folder, POOL)
+        _command(*REPLAY, paths["parquet"], "--set", "model.learner=AdaGrad")
+        start_up = _command("-c", "from river import evaluate, linear_model")
+        print(f"River, csv: {(_command('-c', RIVER, paths['csv']) - start_up) * rows / POOL:.1f} s")
+        paths = _write(folder, rows)
+        commands = {
+            "Vowpal Wabbit, text": ["-c", VW, "-d", paths["vw"]],
+            "Vowpal Wabbit, JSON": ["-c", VW, "--json", "-d", paths["vw.json"]],
         }
-        for name, command in commands.items():
-            print(
-                f"{name}: {_seconds(subprocess.run, [sys.executable, *command], check=True, capture_output=True):.1f} s"
-            )
+        commands |= {
+            f"AdaGrad, {kind}": [*REPLAY, paths[kind], "--set", "model.learner=AdaGrad"]
+            for kind in ("csv", "jsonl", "parquet")
+        }
+        for name, command in (commands | {"Auto, csv": [*REPLAY, paths["csv"]]}).items():
+            print(f"{name}: {_command(*command):.1f} s", flush=True)
 
 
-def python() -> None:
-    def play(model: Any, rounds: list[tuple[dict[str, float], bool]]) -> None:
-        for x, y in rounds:
-            model.predict_proba_one(x)
-            model.learn_one(x, y)
+def tasks(rows: int = 100_000) -> None:
+    """With each prediction written. The first, small run fills the kernel cache, and its time is taken off."""
+    with tempfile.TemporaryDirectory() as folder:
+        names, x, y = _generate(rows, 20)
+        table = pyarrow.table(dict(zip(names, np.exp(x / 8).round(3).T, strict=True), y=y))
+        for count, name in ((200, "small"), (rows, "large")):
+            parquet.write_table(table[:count], Path(folder, name))
+        for name, settings in TASKS.items():
+            words = ["--out", folder, *(word for each in settings for word in ("--set", each))]
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+                _, small, large = (
+                    _seconds(olo, ["replay", str(Path(folder, size)), *words]) for size in ("small", "small", "large")
+                )
+            print(f"{name}: {rows / (large - small):,.0f} rows a second", flush=True)
 
-    for features in (5, 20, 200):
-        names, x, y = _generate(200_000 // features, features)
-        rounds = [(dict(zip(names, row, strict=True)), bool(label)) for row, label in zip(x.tolist(), y, strict=True)]
-        models = learners.AutoClassifier(), preprocessing.StandardScaler() | linear_model.LogisticRegression()
-        ours, theirs = np.median([[_seconds(play, model, rounds) for model in models] for _ in range(5)], 0) / len(
-            rounds
+
+def start() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "one.csv").write_text("x,y\n1,0\n")
+        options = {"env": os.environ | {"XDG_CACHE_HOME": folder}, "cwd": folder}
+        cold, *warm = (_command(*REPLAY, "one.csv", **options) for _ in range(4))
+        print(
+            f"--help {min(_command('-m', 'olo_stream', '--help') for _ in range(3)):.2f} s; first prediction", end=" "
         )
-        print(f"{features} features, predict and learn: Auto {1e6 * ours:.1f} us, River {1e6 * theirs:.1f} us")
+        print(f"{sorted(warm)[1]:.1f} s, and {cold:.1f} s with a cold cache")
 
 
 def tracker() -> None:
@@ -97,6 +150,6 @@ def tracker() -> None:
 
 
 if __name__ == "__main__":
-    cases: dict[str, Callable[[], None]] = {"files": files, "python": python, "tracker": tracker}
+    cases: dict[str, Callable[[], None]] = {"files": files, "tasks": tasks, "start": start, "tracker": tracker}
     for case in sys.argv[1:] or cases:
         cases[case]()

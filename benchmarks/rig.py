@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 import subprocess
 import sys
@@ -34,7 +35,9 @@ def broker(bootstrap: str | None) -> Iterator[str]:
 
 
 class Rig:
-    def __init__(self, bootstrap: str, events: int, features: int = 20) -> None:
+    def __init__(self, bootstrap: str, events: int, features: int = 20, keys: int = 0, partitions: int = 1) -> None:
+        """With no `features`, events have a text. With `keys`, they have a user."""
+        self._keys, self._is_text, features = keys, not features, features or 12
         rng = np.random.default_rng(0)
         self.x = rng.normal(size=(min(events, POOL), features)).round(4)
         self.y = rng.logistic(size=len(self.x)) < self.x @ rng.normal(size=features) * 3 / features**0.5
@@ -46,7 +49,7 @@ class Rig:
         self._workers: list[subprocess.Popen[bytes]] = []
         stamped = {"predictions": {"message.timestamp.type": "LogAppendTime"}}
         topics = [
-            NewTopic(f"{self.name}.{part}", 1, config=stamped.get(part, {}))
+            NewTopic(f"{self.name}.{part}", 1 if part in stamped else partitions, config=stamped.get(part, {}))
             for part in ("events", "labels", "predictions")
         ]
         for created in self._admin.create_topics(topics).values():
@@ -64,21 +67,29 @@ class Rig:
         self._folder.cleanup()
 
     def start(self, worker: str, settings: Sequence[str] = ()) -> subprocess.Popen[bytes]:
-        """`worker` is MODEL+CLIENT: river, vw, olo, or olo-without-regret; librdkafka or kafka-python."""
+        """`worker` is MODEL+CLIENT: river, vw, olo, or olo-without-regret; librdkafka, kafka-python or quix."""
         model, client = worker.split("+")
-        command = ["-m", "benchmarks.glue", worker, self.bootstrap, self.name]
+        command = ["-m", "benchmarks.glue", worker, self.bootstrap, self.name, *["text"] * self._is_text]
         if model.startswith("olo"):
             config = Path(self._folder.name, "olo.toml")
             lines = {"name": self.name, "task": "binary", "kafka.bootstrap": self.bootstrap, "kafka.client": client}
             lines |= {f"{part}.topic": f"{self.name}.{part}" for part in ("events", "labels")}
-            config.write_text("\n".join([*(f'{key} = "{value}"' for key, value in lines.items()), *settings]))
-            program = "import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'; " + NO_REGRET * (model != "olo")
+            lines |= {"events.text": "text"} if self._is_text else {}
+            given = {line.split()[0] for line in settings}
+            config.write_text("\n".join([*(f'{k} = "{v}"' for k, v in lines.items() if k not in given), *settings]))
+            program = "import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'; " + NO_REGRET * (
+                model == "olo-without-regret"
+            )
             command = ["-c", program + "from olo_stream.cli import main; main()", "run", str(config)]
-        self._workers.append(subprocess.Popen([sys.executable, *command], stderr=subprocess.DEVNULL))
+        python = os.environ["OLO_QUIX_PYTHON"] if client == "quix" else sys.executable
+        self._workers.append(subprocess.Popen([python, *command], stderr=subprocess.DEVNULL))
         return self._workers[-1]
 
     def send(self, producer: Producer, number: int, labelled: bool = True) -> None:
-        event = dict(zip(self._columns, self.x[number % len(self.x)].tolist(), strict=True), id=f"e{number}")
+        event: dict[str, Any] = dict(zip(self._columns, self.x[number % len(self.x)].tolist(), strict=True))
+        if self._is_text:
+            event = {"text": " ".join(f"{name}w{round(30 * value) + 500}" for name, value in event.items())}
+        event |= {"id": f"e{number}"} | ({"user": f"u{number * 7919 % self._keys}"} if self._keys else {})
         producer.produce(f"{self.name}.events", msgspec.json.encode(event), f"e{number}")
         if labelled and (earlier := number - LABEL_DELAY) >= 0:
             label = {"id": f"e{earlier}", "y": bool(self.y[earlier % len(self.y)])}
@@ -125,7 +136,7 @@ class Rig:
                 record, heard = msgspec.json.decode(message.value() or b""), time.time()
                 if (number := int(record["id"][1:])) in numbers:
                     missing.remove(number)
-                    yield number, record["probability"], message.timestamp()[1] / 1000
+                    yield number, record.get("probability"), message.timestamp()[1] / 1000
             elif time.time() - heard > PATIENCE_S:
                 raise SystemExit("some events were never predicted")
         self._reader.unassign()

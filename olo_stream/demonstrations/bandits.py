@@ -13,7 +13,7 @@ from .chart import Chart
 
 
 def simulate(policy: Any, rewards: Floats, delay: int = 0) -> tuple[Any, Floats]:
-    """Plays a table with a reward for each round and arm. Returns the arms that were played, and their probabilities."""
+    """Plays a table with a reward for each round and arm. Returns the arms played, and their probabilities."""
     (rounds, arms), block = rewards.shape, delay + 1
     offers = Rows(np.arange(rounds + 1) * arms, np.tile(~np.arange(1, arms + 1), rounds), np.zeros(rounds * arms))
     if not delay and ((rewards == 0) | (rewards == 1)).all() and (rewards.sum(1) <= 1).all():  # One arm is right.

@@ -36,8 +36,9 @@ class Chart:
 
         for x, y in zip(np.linspace(xs[0], xs[-1], 5), np.linspace(low, high, 5), strict=True):
             (left, top), names = place(x, y), [f"{float(f'{10**v if self.logarithmic else v:.3g}'):,g}" for v in (x, y)]
-            yield f'<line x1="55" x2="535" y1="{top:.1f}" y2="{top:.1f}"/><text x="{left:.1f}" y="258" text-anchor="middle">'
-            yield f'{names[0]}</text><text x="50" y="{top + 4:.1f}" text-anchor="end">{names[1]}</text>'
+            yield f'<line x1="55" x2="535" y1="{top:.1f}" y2="{top:.1f}"/>'
+            yield f'<text x="{left:.1f}" y="258" text-anchor="middle">{names[0]}</text>'
+            yield f'<text x="50" y="{top + 4:.1f}" text-anchor="end">{names[1]}</text>'
         for name, curve, colour in zip(self.curves, ys, _COLOURS, strict=False):
             points = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(*place(xs, curve), strict=True))
             yield f'<polyline points="{points}" stroke="{colour}" stroke-dasharray="{"5 4" * ("bound" in name)}"/>'

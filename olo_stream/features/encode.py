@@ -23,7 +23,9 @@ from .values import MAX_MAGNITUDE, as_name, as_number, flatten, is_missing, quot
 MAX_FEATURES = 100_000
 MAX_NAME_LENGTH = 1024
 _MEMO = 200_000  # Names whose role and key are remembered.
-_UNUSED = (Role.RESERVED, Role.IGNORED)
+_SHORT = 100
+_SCALARS = frozenset({float, int, str, type(None)})
+_FEATURE, _UNUSED = Role.FEATURE, (Role.RESERVED, Role.IGNORED)
 _NO_INTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 _Plan = tuple[
     Callable[[Any], Any], Callable[..., None], tuple[Ints, Floats]
@@ -48,7 +50,10 @@ class Encoder:
         self.roles = roles
         self._memo: dict[str, tuple[Role, int]] = {}
         self._layout: tuple[Sequence[str], Ints, Ints] = ((), _NO_INTS, _NO_INTS)
+        self._cells: dict[tuple[str, str], tuple[int, float]] = {}
         self._plan: _Plan | None = None
+        self._packed: Any = None  # What the plan's row holds now.
+        self._last: tuple[Any, tuple[Ints, Floats]] = None, (_NO_INTS, _NO_FLOATS)  # A record is often learned next.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoder, (self.roles,)
@@ -71,8 +76,15 @@ class Encoder:
         return as_name(value) if number is None else number
 
     def _entry(self, name: str, value: object) -> tuple[int, float]:
+        if type(value) is str and (known := self._cells.get((name, value))):
+            return known
         meant = self.cell(name, value)
-        return (category_key(name, meant), 1.0) if isinstance(meant, str) else (self.field(name)[1], meant)
+        entry = (category_key(name, meant), 1.0) if isinstance(meant, str) else (self.field(name)[1], meant)
+        if type(value) is str and len(name) + len(value) <= _SHORT:
+            if len(self._cells) >= _MEMO // 4:
+                self._cells.clear()
+            self._cells[name, value] = entry
+        return entry
 
     def encode(self, fields: Fields) -> Rows:
         """A row for each record. Those that are past a limit are added to `fields.faults`."""
@@ -94,19 +106,60 @@ class Encoder:
         With nowhere to send a dead letter, numbers past the limit are missing.
         """
         if self._plan:
-            pick, pack, row_of_numbers = self._plan
+            pick, pack, row = self._plan
             try:
-                if len(x) == len(numbers := pick(x)) and math.hypot(*numbers) <= MAX_MAGNITUDE:
-                    pack(*numbers)
-                    return row_of_numbers
-            except (KeyError, TypeError, OverflowError):
+                if len(x) == len(numbers := pick(x)):
+                    if numbers == self._packed:
+                        return row
+                    if math.hypot(*numbers) <= MAX_MAGNITUDE:
+                        pack(*numbers)
+                        self._packed = numbers
+                        return row
+            except (KeyError, TypeError, OverflowError, ValueError):
                 pass
-        row = self._rows(Fields(np.empty((1, 0)), loose={0: flatten(x)}))
-        if len(x) > 1 and row.keys.tolist() == sorted(self.field(str(name))[1] for name in x):  # Numbers alone.
-            pick, values = itemgetter(*sorted(x, key=lambda name: self.field(str(name))[1])), np.empty(len(x))
-            self._plan = pick, partial(struct.Struct(f"{len(x)}d").pack_into, values.data, 0), (row.keys, values)
-        sane = np.abs(row.values) <= MAX_MAGNITUDE
-        return row.keys[sane], row.values[sane]
+        is_flat = _SCALARS.issuperset(map(type, x.values()))
+        if is_flat and x == self._last[0]:
+            return self._last[1]
+        texts: dict[str, Any] = {}
+        entries = sorted(self._entries({str(k): v for k, v in x.items()} if is_flat else flatten(x), texts).items())
+        sane = [entry for entry in entries if abs(entry[1]) <= MAX_MAGNITUDE]
+        keys, values = np.array([key for key, _ in sane], np.int64), np.array([value for _, value in sane], np.float64)
+        for name, text in texts.items():  # Words' keys come after all others.
+            _, words, sizes = tokens([_as_text(text)], self.field(name)[1])
+            keys, values = (
+                (np.concatenate((keys, words)), np.concatenate((values, sizes))) if len(keys) else (words, sizes)
+            )
+        if len(texts) > 1:
+            keys, values = keys[order := keys.argsort()], values[order]
+        if (
+            len(x) == len(sane) > 1
+            and not texts
+            and sane[-1][0] < CATEGORY
+            and (is_flat or flatten(x).keys() == x.keys())
+        ):
+            pick, room = itemgetter(*sorted(x, key=lambda name: self.field(str(name))[1])), np.empty(len(x))
+            self._plan, self._packed = (
+                (pick, partial(struct.Struct(f"{len(x)}d").pack_into, room.data, 0), (keys, room)),
+                None,
+            )
+            keys = keys.copy()  # Callers may take the plan's keys to mean the plan's values.
+        self._last = dict(x) if is_flat else None, (keys, values)
+        return keys, values
+
+    def _entries(self, record: Mapping[str, Any], texts: dict[str, Any]) -> dict[int, float]:
+        """A flat record's, by key. Its texts are put in `texts` instead."""
+        entries, memo = dict[int, float](), self._memo
+        for name, value in record.items():
+            role, key = memo.get(name) or self.field(name)
+            if type(value) is float and role is _FEATURE:
+                entries[key] = value
+            elif role is Role.TEXT:
+                texts[name] = value
+            elif isinstance(value, tuple) and role not in _UNUSED:
+                entries.update(entry for each in reversed(value) if (entry := self._entry(name, each))[1] == entry[1])
+            elif role not in _UNUSED:
+                key, entries[key] = self._entry(name, value)
+        return entries
 
     def plain(self, fields: Fields) -> list[dict[str, Any]]:
         """Each record's features as River models take them: floats and strings, with the missing ones left out."""
@@ -171,20 +224,14 @@ class Encoder:
         return np.repeat(rows, counts), keys, values
 
     def _loose(self, records: Mapping[int, Mapping[str, Any]]) -> list[Entries]:
-        entries: list[tuple[int, int, float]] = []
         texts: defaultdict[str, dict[int, Any]] = defaultdict(dict)
-        for row in sorted(records):
-            for name, value in records[row].items():
-                role, key = self.field(name)
-                if role is Role.FEATURE and type(value) is float:
-                    entries.append((row, key, value))
-                elif role is Role.TEXT:
-                    texts[name][row] = value
-                elif role not in _UNUSED:
-                    each = value if isinstance(value, tuple) else (value,)
-                    entries += [(row, *self._entry(name, one)) for one in each]
+        rows, entries = sorted(records), []
+        for row in rows:
+            entries.append(self._entries(records[row], own := dict[str, Any]()))
+            for name, text in own.items():
+                texts[name][row] = text
         parts = [self._texts(name, np.array(list(by_row)), by_row.values()) for name, by_row in texts.items()]
-        if entries:
-            rows, keys, values = zip(*entries, strict=True)
-            parts.append((np.array(rows), np.array(keys), np.array(values)))
+        if any(entries):
+            found = Rows.of(entries)
+            parts.append((np.repeat(rows, np.diff(found.starts)), found.keys, found.values))
         return parts

@@ -20,7 +20,7 @@ def checked(vector: Any, dimension: int, what: str) -> Floats:
 
 
 class Game:
-    """Plays with the rule, the feasible set and the bound of a linear regressor: OGD, AdaGrad, FTRL, OMD, ONS and so on.
+    """Plays with the rule, the feasible set and the bound of a linear regressor: OGD, FTRL, OMD, ONS and so on.
 
     Examples
     --------
@@ -54,7 +54,7 @@ class Game:
         self._linear_loss, self._gradients = self._linear_loss + linear, self._gradients + gradient
 
     def regret(self, point: Any = None) -> float:
-        """On the functions' tangents, against this point or the best of the feasible set. The true regret is no more."""
+        """On the functions' tangents, against this point or the best of the feasible set. True regret is no more."""
         if point is not None:
             return self._linear_loss - float(self._gradients @ checked(point, self.dimension, "the point"))
         shape, radius, _ = self.learner.feasible_set

@@ -69,7 +69,7 @@ class OptimisticQ:
 
 
 def policy_value(moves: Floats, rewards: Floats, horizon: int, policy: Callable[[int, int], int] | None) -> Floats:
-    """What an episode earns from each state. `moves[s, a, t]` is the chance of going from s to t, with `rewards[s, a]`."""
+    """What an episode earns from each state. `moves[s, a, t]` is the chance of going from s to t by action a."""
     values, states = np.zeros(len(rewards)), range(len(rewards))
     for step in reversed(range(horizon)):
         by_action = rewards + moves @ values

@@ -171,7 +171,10 @@ def test_finished_rounds_and_their_ids_are_let_go():
         driver.step({EVENTS: [event(i, i) for i in ids], LABELS: [label(i, i - 50) for i in ids if i % 100 and i > 50]})
     state = driver.shard.engine.state()
     assert driver.counts["pending"] < 500 and len(state["join"]["log"]["numbers"]) < 3000
-    assert sum(len(block["numbers"]) for block in state["players"]["pending"]) < 1500 and len(state["pending"]) < 15
+    assert (
+        sum(len(block["numbers"]) for block in state["players"]["pending"]) < 1500
+        and len(state["players"]["pending"]) < 15
+    )
 
 
 def test_without_a_label_topic_an_unlabelled_event_is_only_predicted():

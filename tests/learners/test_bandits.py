@@ -1,4 +1,4 @@
-"""Bandit policies: their rules, their bounds, and the interval on their regret. OLO_SEEDS sets how many runs there are."""
+"""Bandit policies: their rules, their bounds, and the interval on their regret. OLO_SEEDS sets the runs."""
 
 import math
 import os
@@ -117,9 +117,7 @@ def test_mean_regret_is_under_the_bound_and_the_interval_covers_the_truth(name, 
         regrets.append(losses.sum() - (1 - rewards).sum(0).min())
         bounds.append(policy.bound())
         misses += is_missed
-    print(
-        f"{name}, delay {delay}: mean regret {np.mean(regrets):.0f}, bound {bounds[0]}, {misses} of {len(SEEDS)} intervals missed"
-    )
+    print(f"{name}, delay {delay}: mean regret {np.mean(regrets):.0f}, bound {bounds[0]}, {misses} intervals missed")
     assert misses <= 0.05 * len(SEEDS)
     assert (
         bounds == [None] * len(SEEDS) if name == "Exp3P" and delay else np.mean(regrets) < np.mean(bounds) < rounds / 2

@@ -120,7 +120,7 @@ def test_centres_and_subspaces():
 
 
 def test_zero_one_loss_counts_mistakes_and_the_perceptron_still_has_its_bound():
-    events, labels = data = tasks.stream("binary")
+    _, labels = data = tasks.stream("binary")
     for name, field in (("Auto", "probability"), ("Perceptron", "score")):
         record, predictions = last(name, "binary", data, model__loss="zero_one")
         assert (

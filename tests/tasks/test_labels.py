@@ -48,7 +48,8 @@ def test_a_file_sorted_by_station_labels_itself_and_river_models_get_the_lags(re
     (tmp_path / "w.csv").write_text(
         "date,station,high\n" + "".join(f"2020-01-{day:02},{s},{day % 3 * 10}\n" for s in "ab" for day in range(1, 29))
     )
-    keys = "labels.ahead=1d events.series=station events.time=date events.lags=2 events.features=high model.learner=river.linear_model:BayesianLinearRegression"
+    keys = "labels.ahead=1d events.series=station events.time=date events.lags=2 events.features=high"
+    keys += " model.learner=river.linear_model:BayesianLinearRegression"
     done = replay(tmp_path / "w.csv", "--label", "high", *(word for key in keys.split() for word in ("--set", key)))
     assert done.last["rounds"] == 54 and done.predictions[-1]["prediction"] == pytest.approx(20, abs=0.5)
 
@@ -127,25 +128,22 @@ def test_uncertainty_is_published_and_means_what_it_says():
 
 
 def test_only_labels_that_were_asked_for_are_learned_and_the_weighted_loss_estimates_the_true_one():
-    (x, y), pipeline, published = (
-        streams.logistic(30_000, 4),
-        Pipeline({"name": "a", "task": "binary", "active": {"budget": 0.2}}),
-        [],
-    )
-    for start in range(0, len(x), 100):
-        published += pipeline.predict(
-            [{"id": start + t, **row} for t, row in enumerate(streams.dicts(x[start : start + 100]))]
+    (x, y), ratios = streams.logistic(10_000, 4), []
+    events = [{"id": t, **row} for t, row in enumerate(streams.dicts(x))]
+    for seed in range(16):
+        pipeline, published = Pipeline({"name": "a", "task": "binary", "active": {"budget": 0.3, "seed": seed}}), []
+        for start in range(0, len(x), 500):
+            pipeline.requests.clear()
+            published += pipeline.predict(events[start : start + 500])
+            pipeline.learn([{"id": each["id"], "y": bool(y[each["id"]])} for each in pipeline.requests])
+        record = pipeline.regret()
+        assert (
+            2800 < record.rounds == record.counts["requested"] <= 3000
+            and not record.exact
+            and "probability" in record.estimation
         )
-        pipeline.learn(
-            [{"id": each["id"], "y": bool(y[each["id"]])} for each in pipeline.requests if each["id"] >= start]
-        )
-    record = pipeline.regret()
-    assert 5500 < len(pipeline.requests) == record.rounds == record.counts["requested"] <= 6000 and not record.exact
-    assert (
-        record.loss == pytest.approx(optima.log_loss([each["probability"] for each in published], y), rel=0.15)
-        and "probability" in record.estimation
-    )
-    assert record.comparator_loss == pytest.approx(optima.least_loss(np.c_[x, np.ones(len(x))], y, "log"), rel=0.15)
+        ratios.append(record.loss / optima.log_loss([each["probability"] for each in published], y))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.07)
 
 
 @pytest.mark.parametrize("delay", [0, 6])

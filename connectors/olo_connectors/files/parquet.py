@@ -30,6 +30,8 @@ def _cells(column: Any) -> list[Any]:
         return column.cast(pa.string()).to_pylist()
     if types.is_duration(kind):
         return column.cast(pa.int64()).to_pylist()
+    if _is_numeric(column.type) and not column.null_count:
+        return column.to_numpy().tolist()
     cells = column.to_pylist(maps_as_pydicts="lossy")
     is_plain = _is_numeric(kind) or types.is_nested(kind) or types.is_string(kind) or types.is_large_string(kind)
     return cells if is_plain else msgspec.to_builtins(cells)

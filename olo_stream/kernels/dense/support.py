@@ -1,7 +1,7 @@
-"""The kernel perceptron and kernel gradient descent, on a budget. Each point's weight and own kernel follow the points.
+"""The kernel perceptron and kernel gradient descent, on a budget. The points have weights, own kernels and uses.
 
 Once the budget is spent, a step is projected on the most similar stored point; if none is similar, its own point takes
-the place of the one that matters least.
+the place of the one that has lately added least to the predictions.
 """
 
 import math
@@ -25,6 +25,9 @@ def step(state: State, keys: Ints, values: Floats, y: float, weight: float) -> f
     z = inner(weights, kernels, stored)
     if math.isnan(y):
         return published(shared, z)
+    uses, fading = squares[room(shared) :], 1 - 0.2 / shared[BUDGET]
+    for i in range(stored):
+        uses[i] = fading * uses[i] + abs(weights[i] * kernels[i])
     if shared[RATE]:
         slope = slope_at(shared, z, y, weight)
         shared[GRADIENTS] += slope * slope * own
@@ -38,11 +41,12 @@ def step(state: State, keys: Ints, values: Floats, y: float, weight: float) -> f
         nearest = point = 0
         for i in range(stored):
             nearest = i if kernels[i] ** 2 * squares[nearest] > kernels[nearest] ** 2 * squares[i] else nearest
-            point = i if weights[i] ** 2 * squares[i] < weights[point] ** 2 * squares[point] else point
+            point = i if uses[i] < uses[point] else point
         if kernels[nearest] ** 2 >= SIMILAR**2 * own * squares[nearest]:
             weights[nearest] += move * kernels[nearest] / squares[nearest]
             return published(shared, z)
     store(shared, point, x, count)
+    uses[point] = abs(move) * own * shared[BUDGET]  # Its head start.
     weights[point], squares[point], shared[STORED] = move, own, max(stored, point + 1)
     return published(shared, z)
 

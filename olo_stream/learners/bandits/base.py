@@ -4,6 +4,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import field
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from olo_stream.kernels.bandits import common
 from olo_stream.kernels.rows import Floats, Ints
 
 from ..base import Seed, WideLearner
+from ..base.wide import NOT_MADE
 
 MAX_WAITING = 100_000  # For each arm.
 Row = tuple[Ints, Floats]
@@ -47,7 +49,9 @@ class Policy(WideLearner, bandit.base.Policy):
         self._row: Row = np.empty(0, np.int64), np.empty(0)
         self.names: dict[int, Any] = {}
         self._codes: dict[Any, int] = {}
-        self._waiting: defaultdict[Any, deque[tuple[float, float, Row]]] = defaultdict(deque)
+        self._waiting: defaultdict[Any, deque[tuple[float, float, Row]]] = defaultdict(
+            partial(deque, maxlen=MAX_WAITING)
+        )
 
     __repr__ = base.Base.__repr__
 
@@ -107,11 +111,17 @@ class Policy(WideLearner, bandit.base.Policy):
         self.play(row[0], row[1], reward + 0.0, (self._codes.get(arm) or code_of(arm), probability, number))
 
     def pull(self, arm_ids: Any, context: Any = None) -> Any:
-        arm, probability, number, row = self.decide(arm_ids, context)
-        waiting = self._waiting[arm]
-        waiting.append((probability, number, row))
-        if len(waiting) > MAX_WAITING:
-            waiting.popleft()
+        if (
+            context is None and self._step and arm_ids == self._arms and not self.takes_advice
+        ):  # `decide`, less its cost.
+            row, (codes, values) = self._row, self._answer
+            if self._step(self._table.arrays, *row, math.nan, NOT_MADE, self._answer) < 0:
+                self.play(*row)
+                codes, values = self._answer
+            arm, pulled = self.names[codes.item(0)], (values.item(0), values.item(1), row)
+        else:
+            arm, *pulled = self.decide(arm_ids, context)  # type: ignore[assignment]
+        self._waiting[arm].append(pulled)
         return arm
 
     _pull = pull
@@ -123,7 +133,9 @@ class Policy(WideLearner, bandit.base.Policy):
 
     def update(self, arm_id: Any, reward: float) -> None:  # type: ignore[override]
         """Rewards go to an arm's pulls in the order that they were made. For any other order, use `decide`."""
-        self._reward(arm_id, reward, *self._oldest(arm_id))
+        waiting = self._waiting.get(arm_id)
+        probability, number, row = waiting.popleft() if waiting else self._oldest(arm_id)
+        self._reward(arm_id, reward, probability, number, row)
 
 
 class ContextualPolicy(Policy, bandit.base.ContextualPolicy):  # type: ignore[misc]

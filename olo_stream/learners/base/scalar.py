@@ -68,19 +68,23 @@ class KernelLearner(Learner):
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         """`w` is the round's importance. Bounds are for rounds of importance 1."""
-        if not 0 <= w <= MAX_MAGNITUDE:
+        if w != 1 and not 0 <= w <= MAX_MAGNITUDE:
             raise ValueError(f"an importance is a number from 0 up, not {quoted(w)}")
         keys, values = self.encoder.encode_one(x)
-        self.play(keys, values, self._label(y) if w else math.nan, w + 0.0)
+        if keys is self._has_room_for and w == 1:
+            self._step(self._table.arrays, keys, values, self._label(y), 1.0)
+        else:
+            self.play(keys, values, self._label(y) if w else math.nan, w + 0.0)
 
     def learn_many(self, X: Any, y: Any) -> None:
         """Learns a data frame's rows in order, with exactly the result of `learn_one` on each."""
         from olo_stream.features.frames import rows_of
 
-        rows, given = rows_of(X, self.encoder), np.asarray(y)
-        if given.shape != (len(rows),):
-            raise ValueError(f"there are {len(rows)} rows, and labels of shape {given.shape}")
-        self.walk(~np.arange(len(rows)), self._labels(given), rows, rows)
+        if (given := np.asarray(y)).shape != (len(X),):
+            raise ValueError(f"there are {len(X)} rows, and labels of shape {given.shape}")
+        labels, done = self._labels(given), 0
+        for rows in rows_of(X, self.encoder):
+            self.walk(~np.arange(len(rows)), labels[done : (done := done + len(rows))], rows, rows)
 
     def _labels(self, given: Any) -> Floats:
         return np.fromiter(map(self._label, given.tolist()), np.float64, len(given))
@@ -88,8 +92,8 @@ class KernelLearner(Learner):
     def _score_many(self, X: Any) -> Floats:
         from olo_stream.features.frames import rows_of
 
-        rows = rows_of(X, self.encoder)
-        return self.walk(np.arange(len(rows)), UNWEIGHTED, rows, rows)[0]
+        parts = (self.walk(np.arange(len(rows)), UNWEIGHTED, rows, rows)[0] for rows in rows_of(X, self.encoder))
+        return np.concatenate([UNWEIGHTED, *parts])
 
 
 class KernelClassifier(KernelLearner, base.Classifier):
@@ -108,8 +112,9 @@ class KernelClassifier(KernelLearner, base.Classifier):
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Under hinge loss this is the margin mapped from [-1, 1] to [0, 1], and is not calibrated."""
         keys, values = self.encoder.encode_one(x)
-        score = self.play(keys, values)
-        p = score if self.own_loss.name == "log" else min(max((score + 1) / 2, 0.0), 1.0)
+        p = self.play(keys, values)
+        if self.own_loss.name != "log":
+            p = 1.0 if p > 1 else 0.0 if p < -1 else (p + 1) / 2
         return {False: 1 - p, True: p}
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> bool:

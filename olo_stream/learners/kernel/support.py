@@ -13,7 +13,7 @@ from .base import Budgeted
 class KernelPerceptron(Budgeted, KernelClassifier):
     """The perceptron in a kernel's space. On a mistake it stores the point, until the budget is spent.
 
-    After that the step is projected on the most similar stored point, or its point displaces the one of least weight.
+    After that the step is projected on the most similar stored point, or its point displaces the one of least use.
 
     Orabona, Keshet and Caputo (2008), The Projectron.
 
@@ -33,7 +33,7 @@ class KernelPerceptron(Budgeted, KernelClassifier):
     _module = support
 
     def _fresh(self) -> tuple[Floats, Floats]:
-        return self._with_points(2 * (self.budget + 1))
+        return self._with_points(3 * (self.budget + 1))
 
 
 class KernelOGD(Budgeted):
@@ -48,7 +48,7 @@ class KernelOGD(Budgeted):
     _module = support
 
     def _fresh(self) -> tuple[Floats, Floats]:
-        return self._with_points(2 * (self.budget + 1))
+        return self._with_points(3 * (self.budget + 1))
 
 
 class KernelOGDClassifier(KernelOGD, AnyClassifier):
