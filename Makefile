@@ -1,14 +1,15 @@
 # Each target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+export OLO_QUIX_PYTHON := $(CURDIR)/.venv-quix/bin/python
 
 .PHONY: demo test lint faults broker bench
 
 demo: .venv/installed
 	$(BIN)/olo demo
 
-test: .venv/installed-test
-	$(BIN)/pytest -n 2
+test: .venv/installed-test .venv-quix/installed
+	$(BIN)/pytest -n 4
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
@@ -16,17 +17,25 @@ lint: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The long form of the fault suite: about 15 minutes.
+# The long forms of the fault suite and of the bandits' trials: about an hour.
 faults: .venv/installed-test
 	OLO_KILLS=55 OLO_SEEDS=200 $(BIN)/pytest -n 2 tests/kafka/test_faults.py tests/runtime/test_simulation.py
+	OLO_KILLS=6 OLO_SEEDS=200 $(BIN)/pytest -n 2 tests/kafka/test_shards.py tests/learners/test_bandits.py
 
 broker:
 	$(PYTHON) deploy/local_kafka.py
 
-bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks.broker
-	$(BIN)/python -m benchmarks.broker --rate 1000 olo+librdkafka river+librdkafka
-	$(BIN)/python -m benchmarks.local
+# About an hour.
+bench: .venv/installed-bench .venv-quix/installed
+	$(BIN)/python -m benchmarks
+
+# Quix Streams pins an older confluent-kafka, which the pipeline does not use when it is embedded.
+.venv-quix/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-quix
+	.venv-quix/bin/pip install --quiet --disable-pip-version-check 'quixstreams>=3.20' 'river>=0.28,<0.29' \
+		msgspec narwhals numba python-dateutil xxhash
+	.venv-quix/bin/pip install --quiet --disable-pip-version-check --no-deps -e .
+	touch $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

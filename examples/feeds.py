@@ -29,16 +29,13 @@ def spam(rng: random.Random) -> Iterator[str]:
 def weather(rng: random.Random) -> Iterator[str]:
     """Made-up daily highs at three stations: seasons, warm and cold spells, and pressure that foretells them."""
     climates, spells = {"coast": 14.0, "valley": 17.0, "peak": 4.0}, dict[str, float]()
-    yield "date,station,high,pressure,high_tomorrow"
+    yield "date,station,high,pressure"
     for day in range(3000):
         for station, usual in climates.items():
             today, pressure = spells.get(station, 0.0), rng.gauss(1013, 8)
             spells[station] = 0.7 * today + (pressure - 1013) / 5 + rng.gauss(0, 1.5)
-            highs = [
-                usual - 9 * math.cos((day + ahead) / 58.13) + spell
-                for ahead, spell in enumerate((today, spells[station]))
-            ]
-            yield f"{date(2018, 1, 1) + timedelta(day)},{station},{highs[0]:.1f},{pressure:.0f},{highs[1]:.1f}"
+            high = usual - 9 * math.cos(day / 58.13) + today
+            yield f"{date(2018, 1, 1) + timedelta(day)},{station},{high:.1f},{pressure:.0f}"
 
 
 def stocks(_: random.Random) -> Iterator[str]:

@@ -5,6 +5,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import count
 from operator import itemgetter
 from typing import Any
 
@@ -163,7 +164,7 @@ class Encoder:
 
     def plain(self, fields: Fields) -> list[dict[str, Any]]:
         """Each record's features as River models take them: floats and strings, with the missing ones left out."""
-        places = [place for place, name in enumerate(fields.matrix_names) if self.uses(name)]
+        places = [place for name, place in sorted(zip(fields.matrix_names, count())) if self.uses(name)]
         names, matrix = [fields.matrix_names[place] for place in places], fields.matrix[:, places]
         records = [dict(zip(names, row, strict=True)) for row in matrix.tolist()]
         for row, place in np.argwhere(np.isnan(matrix)).tolist():
@@ -180,6 +181,8 @@ class Encoder:
                 records[row] |= {f"{name}.{each}": 1.0 for each in value}
             elif (meant := self.cell(name, value)) == meant:
                 records[row][name] = meant
+        if not cells and not self.roles.text:
+            return records
         blank = dict.fromkeys(self.roles.text, "")
         # In one order whatever the route here, or a model's sums would depend on how records fell into blocks.
         return [dict(sorted((blank | record).items())) for record in records]

@@ -52,6 +52,7 @@ class _WorkerCollector(Collector):
         """Only the shards that it holds, so that the sum over all workers counts each once."""
         phases = self._status.phases.copy()
         yield self._family("serving", "Shards that this worker serves.", {"": list(phases.values()).count("serving")})
+        yield self._family("shards", "Shards that the pipeline has.", {"": self._status.shards})
         families: dict[str, Metric] = {}
         for shard, record in sorted(self._status.records.copy().items()):
             if phases.get(shard, "standby") != "standby":

@@ -8,7 +8,8 @@ _GRAVITY = ("reconnecting", "recovering", "serving", "standby", "starting")
 
 
 class Status:
-    def __init__(self) -> None:
+    def __init__(self, shards: int = 1) -> None:
+        self.shards = shards
         self.phases: dict[int, str] = {0: "starting"}  # Of the shards that it holds or waits for.
         self.records: dict[int, RegretRecord] = {}  # Each shard's last.
         self._beats: dict[int | None, float] = {None: time.monotonic()}

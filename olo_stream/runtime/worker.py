@@ -49,7 +49,7 @@ class Worker:
         self._settings, self._connect, self._transcode = settings, connect, transcode
         is_signed = any(map(is_foreign, [*settings.models.values(), *settings.experts.values()]))
         self._secret = model_secret(settings) if is_signed else None
-        self.stop, self.status = Event(), Status()
+        self.stop, self.status = Event(), Status(settings.kafka.shards)
         self.observe: Callable[[RegretRecord], None] = lambda record: None
         starting_place(settings.kafka.start, "kafka.start")
         with closing(self._make(0, settings)) as trial:
