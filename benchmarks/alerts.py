@@ -57,7 +57,7 @@ def fired(scenario: Scenario) -> dict[str, list[int]]:
     (fields, labels), alerts = _generate(scenario, task), dict[str, list[int]]()
     cuts = sorted({*range(0, scenario.rounds, BLOCK), scenario.change_at})
     with closing(Shard(settings_from({"name": "alerts", "task": task}), Setup(False, 1000))) as shard:
-        shard.engine.publishes = False
+        shard.engine.players.publishes = False
         for start, stop in zip(cuts, [*cuts[1:], scenario.rounds], strict=True):
             if scenario.frozen and start == scenario.change_at:
                 _freeze(shard)

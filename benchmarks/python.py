@@ -140,7 +140,7 @@ def _microseconds(play: Callable[[Any, Any], None], model: Any, rounds: Any) -> 
     return 1e6 * (time.perf_counter() - started) / len(rounds)
 
 
-def many() -> Iterator[tuple[str, float, float]]:
+def many() -> Iterator[Any]:
     """`learn_many` on 60,000 rows, beside River's `learn_one` in a loop."""
 
     def loop(model: Any, rounds: Rounds) -> None:
@@ -167,7 +167,7 @@ def many() -> Iterator[tuple[str, float, float]]:
 def main() -> None:
     print("| Learner | Ours | River | Ratio |\n|---|---|---|---|")
     chosen = (case for case in cases() if case[0].startswith(tuple(sys.argv[1:] or [""])))
-    timed = (
+    timed: Any = (
         (name, *np.median([[_microseconds(play, m, rounds) for m in models] for _ in range(5)], 0))
         for name, rounds, play, *models in chosen
     )

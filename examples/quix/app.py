@@ -1,7 +1,7 @@
 """The pipeline inside a Quix Streams application. Usage: python app.py BOOTSTRAP PREFIX
 
-Quix owns the loop and the offsets, and the model lives in its memory. To survive a restart, store `pipeline.save()` with
-the offsets, or use `olo run`.
+Quix owns the loop and the offsets, and the model lives in its memory. To survive a restart, store `pipeline.save()`
+with the offsets, or use `olo run`.
 """
 
 import sys

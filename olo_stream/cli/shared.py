@@ -130,9 +130,9 @@ def summary(record: RegretRecord) -> str:
     }
     if record.estimation:
         lines["estimate"] = record.estimation
-    if record.keys:
-        worst = ", ".join(f"{listed([str(span.key)])} {figure(span.regret)}" for span in record.keys.worst[:3])
-        lines["keys"] = f"{record.keys.count:,}; the most regret: {worst}"
+    if record.per_key:
+        worst = ", ".join(f"{listed([str(span.key)])} {figure(span.regret)}" for span in record.per_key.worst[:3])
+        lines["keys"] = f"{record.per_key.count:,}; the most regret: {worst}"
     for name, other in record.comparators.items():
         lines[f"against {name}"] = f"regret {figure(other.regret)} ({other.comparator})"
     for name, rival in {**record.challengers, **({"baseline": record.baseline} if record.baseline else {})}.items():

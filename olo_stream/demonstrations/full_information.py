@@ -24,7 +24,7 @@ def rows_of(matrix: Floats) -> Rows:
     return Rows(np.arange(count + 1) * width, np.tile(np.arange(1, width + 1), count), matrix.astype(float).ravel())
 
 
-def _expert_regret(mixer: Any, losses: Floats) -> Floats:
+def _expert_regret(mixer: Any, losses: Any) -> Floats:
     rows = rows_of(losses)
     weights = mixer.walk(~np.arange(len(losses)), np.full(len(losses), np.inf), rows, rows).values.reshape(
         len(losses), -1
@@ -32,9 +32,7 @@ def _expert_regret(mixer: Any, losses: Floats) -> Floats:
     return (weights[:, 1:] * losses).sum(1).cumsum() - losses.cumsum(0).min(1)
 
 
-def _against_hedge(
-    title: str, note: str, name: str, regret: Floats, losses: Floats, hedge: Floats | None = None
-) -> Chart:
+def _against_hedge(title: str, note: str, name: str, regret: Floats, losses: Any, hedge: Floats | None = None) -> Chart:
     curves = {name: regret, "Hedge": _expert_regret(learners.Hedge(), losses) if hedge is None else hedge}
     curves["Hedge's bound"] = np.sqrt(_STEPS * math.log(losses.shape[1]))
     return Chart(title, note, "rounds", _STEPS[_SHOWN], {name: curve[_SHOWN] for name, curve in curves.items()})

@@ -54,12 +54,12 @@ class Arrivals:
     def add_features(self, matrix: Floats, keys: Ints) -> None:
         self.rows, self.added = self.rows.beside(matrix, keys), matrix
 
-    def add_labels(self, labels: list[tuple[int, int, int, float]]) -> None:
+    def add_labels(self, labels: list[Any]) -> None:
         """Each is the position that it goes before, the two halves of an id's hash, and its value."""
         if labels:
             places, *ids, values = map(np.array, zip(*labels, strict=True))
-            old = self.records
-            new = join.OWN_LABEL, np.array(ids).T, old.times[places], values, old.origins[places], 0
+            old: Any = self.records
+            new: Any = join.OWN_LABEL, np.array(ids).T, old.times[places], values, old.origins[places], 0
             self.records = join.Records(*(np.insert(a, places, b, 0) for a, b in zip(old, new, strict=True)))
             self._order = np.insert(self._order, places, self._order[places])
 

@@ -41,7 +41,7 @@ class _Recorded:
         self._nothing = nothing
 
     def walk(self, play: Play) -> Made:
-        made = play.asked.predictions.get(_RECORDED, self._nothing)
+        made: Any = play.asked.predictions.get(_RECORDED, self._nothing)
         return Made(made[play.plan.clip(0) % len(made)])
 
     def promise(self) -> None:
@@ -96,7 +96,7 @@ class Players:
         links = np.full(len(numbers), -1)
         if len(asked) and (just_asked := numbers >= asked.numbers[0]).any():
             links[just_asked] = asked.numbers.searchsorted(numbers[just_asked])
-        play = Play(stretch.plan, labels, asked, scored, links, self._outcomes and self._outcomes.rows(labels))
+        play = Play(stretch.plan, labels, asked, scored, links, self._outcomes.rows(labels) if self._outcomes else None)
         play = self._task.lesson(self.panel.advise(play) if self.panel else play)
 
         serving, *challengers = self.models.items()

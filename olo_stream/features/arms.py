@@ -47,7 +47,7 @@ class ArmEncoder:
             return list(arms.items())
         if isinstance(arms, Mapping | str) or not isinstance(arms, Iterable):
             raise BadRecord(f"the arms, {quoted(arms)}, are neither a list nor an object of objects")
-        pairs = [
+        pairs: list[tuple[Any, Mapping[Any, Any]]] = [
             (arm.get("id"), {k: v for k, v in arm.items() if k != "id"}) if isinstance(arm, Mapping) else (arm, {})
             for arm in arms
         ]

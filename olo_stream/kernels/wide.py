@@ -30,7 +30,7 @@ def walk(
         learning = plan[at] < 0
         starts, keys, values = scored if learning else asked
         row = ~plan[at] if learning else plan[at]
-        first, last, made = starts[row], starts[row + 1], (np.int64(0), np.nan, np.nan)
+        first, last, made = starts[row], starts[row + 1], (0, np.nan, np.nan)
         if learning and len(links):
             source = out if links[row] >= 0 else decided
             entry = source[0][links[row] if links[row] >= 0 else row]

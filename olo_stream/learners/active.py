@@ -34,7 +34,7 @@ class Sampler:
     def importance(self, chances: Floats) -> Floats:
         """The weights to learn with."""
         asked = chances > 0
-        return asked / (chances + ~asked) if self._is_weighted else asked * 1.0
+        return asked / (chances + ~asked) if self._is_weighted else asked.astype(np.float64)
 
     def state(self) -> dict[str, Any]:
         return {"counts": self._shared[sampling.SEEN :]}

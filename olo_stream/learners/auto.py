@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -20,7 +20,7 @@ MAX_PERSONAL_WEIGHTS = 1 << 22
 
 class _Auto(KernelLearner):
     guarantee = "follows the best of ten members, steady or tracking; no bound against the comparator"
-    _module = mixture
+    _module: ClassVar[Any] = mixture
 
     @property
     def _scratch_columns(self) -> int:

@@ -115,7 +115,7 @@ function view({ last: r, points }) {
       shares("labels", [["joined", "best"], ["held", "ours"], ["early", "idle"], ["duplicate_labels", "twice"], ["unmatched", "bound"], ["dead_labels", "bad"]], r.counts),
       make("p", {}, `${percent(r.label_coverage)} of finished events got a label`)),
     card("Comparators", "", table(["", "rounds", "its loss a round", "regret"], spans.filter(([, span]) => span.rounds).map(([name, span]) => [name, figure(span.rounds), figure(each(span.comparator_loss, span.rounds)), figure(span.regret)]))),
-    r.keys && card(`The worst of ${figure(r.keys.count)} keys`, "wide", table(["", "rounds", "our loss a round", "regret"], r.keys.worst.map((span) => [String(span.key), figure(span.rounds), figure(each(span.loss, span.rounds)), figure(span.regret)]))),
+    r.per_key && card(`The worst of ${figure(r.per_key.count)} keys`, "wide", table(["", "rounds", "our loss a round", "regret"], r.per_key.worst.map((span) => [String(span.key), figure(span.rounds), figure(each(span.loss, span.rounds)), figure(span.regret)]))),
     rivals.length > 0 && card(`Challengers to ${r.serving}`, "wide", table(
       ["", "rounds", "its loss a round", "less ours", "95% interval, valid at any time", ""],
       rivals.map(([name, c]) => [name, figure(c.rounds), figure(each(c.loss, c.rounds)), figure(c.difference, 3), `${figure(c.low, 3)} to ${figure(c.high, 3)}`, pill({ better: "best", worse: "bad" }[c.verdict] || "idle", c.verdict)]))),

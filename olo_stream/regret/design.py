@@ -45,8 +45,10 @@ class Predictor:
         return float(np.sqrt((self.weights**2).sum() + self.intercept**2))
 
     def output(self, name: int) -> Predictor:
-        rows = self.weights[self.names == name] if len(self.names) else ()
-        return Predictor(self.keys, rows[0][:-1].copy(), float(rows[0][-1])) if len(rows) else ZERO
+        if name not in self.names:
+            return ZERO
+        row = self.weights[(self.names == name).argmax()]
+        return Predictor(self.keys, row[:-1].copy(), float(row[-1]))
 
     def all_scores(self, block: Block) -> Floats:
         """A row for each output."""

@@ -65,7 +65,7 @@ class RegretRecord(Comparison):
     dynamic: Span
     comparators: dict[str, Comparison]
     baseline: Contest | None
-    keys: Keys | None
+    per_key: Keys | None
     serving: str
     challengers: dict[str, Contest]
     metrics: dict[str, float | int | None]

@@ -24,7 +24,7 @@ def _merged(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         if isinstance(first, dict) and name != "offsets":
             merged[name] = _merged([value for value in values if value is not None])
         elif name in _SUMMED:
-            merged[name] = None if None in values else sum(values)  # type: ignore[arg-type]
+            merged[name] = None if None in values else sum(values)
         elif name == "exact":
             merged[name] = all(values)
         elif name in ("difference", "low", "high"):  # Every shard's interval holds, so their mean does.
@@ -45,9 +45,9 @@ def total_of(records: Sequence[RegretRecord]) -> RegretRecord:
         total["metrics"][name] = sum(values) if type(first) is int else mean and mean ** (1 / power)  # type: ignore[arg-type]
     for name in total["label_delay_ms"]:
         total["label_delay_ms"][name] = _mean([record.label_delay_ms[name] for record in records], rounds)
-    if total["keys"]:
-        spans = [span for record in records if record.keys for span in record.keys.worst]
-        total["keys"]["worst"] = sorted(spans, key=lambda span: -span.regret)[:WORST]
+    if total["per_key"]:
+        spans = [span for record in records if record.per_key for span in record.per_key.worst]
+        total["per_key"]["worst"] = sorted(spans, key=lambda span: -span.regret)[:WORST]
     total["average_regret"] = _mean([record.average_regret for record in records], rounds) or 0.0
     total["label_coverage"] = _mean([record.label_coverage for record in records], rounds)
     total["alerts"] = sorted({name for record in records for name in record.alerts})

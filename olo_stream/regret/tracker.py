@@ -184,7 +184,7 @@ class Tracker:
             dynamic=self._windows.dynamic,
             comparators={name: self._compare(other) for name, other in self._others.items()},
             baseline=self._rivals[BASELINE].contest() if BASELINE in self._rivals else None,
-            keys=self.keys and self.keys.summary,
+            per_key=self.keys.summary if self.keys else None,
             serving=subject.serving[0],
             challengers={name: self._rivals[key].contest() for name, key in subject.challengers.items()},
             metrics=subject.metrics(self._sums),

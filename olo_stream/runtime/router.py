@@ -49,8 +49,11 @@ def restart_routes(broker: Broker, settings: Settings, positions: Mapping[Input,
 
 
 class Router:
-    def __init__(self, settings: Settings, shard: int, broker: Broker, transcode: Transcode | None) -> None:
-        self._settings, self._shard, self._broker = settings, shard, broker
+    def __init__(
+        self, settings: Settings, shard: int, broker: Broker, transcode: Transcode | None, is_new: bool
+    ) -> None:
+        """Only if the shard `is_new` does `kafka.start` apply. A partition that comes later is read from its start."""
+        self._settings, self._shard, self._broker, self._is_new = settings, shard, broker, is_new
         self._splitter, self._closing = Splitter(settings, transcode), Event()
         self._next: dict[Input, int] = {}
         self._gaps: set[Input] = set()
@@ -78,7 +81,7 @@ class Router:
         return min((each.stop if len(ranges) == len(routes) else each.start for each in bundles), default=None)
 
     def _discover(self, reader: Reader) -> None:
-        settings, is_first = self._settings, not self._next
+        settings, is_first, self._is_new = self._settings, self._is_new, False
         # Labels are shared out from the other end, so that one partition of each does not fall to one shard.
         mine = [
             s

@@ -44,7 +44,7 @@ class Bundle(msgspec.Struct, array_like=True, gc=False):
 
     @staticmethod
     def of(batch: Batch, start: int, stop: int, after_gap: bool) -> Bundle:
-        numbers = np.column_stack([batch.offsets, batch.stamps, batch.marks]).astype("<i8").tobytes()  # type: ignore[arg-type]
+        numbers = np.column_stack([batch.offsets, batch.stamps, batch.marks]).astype("<i8").tobytes()  # type: ignore[list-item]
         return Bundle(start, stop, after_gap, numbers, list(batch.values), list(batch.keys or ()))
 
     def batch(self, source: Input) -> Batch:

@@ -113,7 +113,7 @@ class RegretTracker:
             places, task = np.arange(len(labels)), self._task
             play = Play(~places, labels, Rounds.concat([]), Rounds(places, rows, {}), places)
             ours, undelayed = (task.score(each, play, PUBLISHED) for each in (published, now))
-            figures, promise = task.figures(published, play), self._own and self._own.promise()
+            figures, promise = task.figures(published, play), self._own.promise() if self._own else None
             late = (
                 figures["mistakes"].sum() - task.figures(now, play)["mistakes"].sum() if "mistakes" in figures else 0.0
             )

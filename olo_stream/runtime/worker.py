@@ -136,7 +136,8 @@ class Worker:
                         return
                 status.beat(number, "recovering")
                 writer, stored = self._take_over(broker, number, stack, tail)
-            router = Router(settings, number, real, self._transcode) if settings.kafka.shards > 1 else None
+            is_new = not (stored.steps or (stored.manifest and stored.manifest.step))
+            router = Router(settings, number, real, self._transcode, is_new) if settings.kafka.shards > 1 else None
             check = stack.enter_context(closing(router)).check if router else lambda: None
             shard, step, must_snapshot = recover(broker, stored, settings, partial(self._make, number))
             stack.enter_context(closing(shard))

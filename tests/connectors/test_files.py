@@ -153,7 +153,7 @@ def test_a_type_that_shows_late_is_not_misread(replay, tmp_path, monkeypatch):
         (b'[\n {"y": 1}\n]', (), "one JSON array"),
         (b"", (), "is empty"),
         (b"a,y\n", (), "no rows"),
-        (gzip.compress(b"a,y\n" + b"1,1\n" * 9000)[:-20], (), "cannot be read"),
+        (gzip.compress(b"a,y\n" + b"1,1\n" * 9000, mtime=0)[:-20], (), "cannot be read"),
         (b"PAR1 and no more", (), "not valid Parquet"),
     ],
 )

@@ -33,7 +33,7 @@ def test_workers_come_and_go_and_each_label_is_learned_once(workers, trial, clie
     load.verify(*running)
     audit = olo("audit", trial.config, "--json")
     assert audit.code == 0 and json.loads(audit.out)["recomputed"]["rounds"] == load.count, audit
-    assert not by_key or sum(each["keys"]["count"] for each in trial.last_records()) == 50
+    assert not by_key or sum(each["per_key"]["count"] for each in trial.last_records()) == 50
 
 
 @pytest.mark.parametrize("client", ["librdkafka"])

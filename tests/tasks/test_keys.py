@@ -38,9 +38,9 @@ def test_blocks_and_snapshots_change_nothing_and_the_keys_add_up(name, task):
     )
     whole, broken = tasks.play(given, *data, 3), tasks.play(given, *data, 3, most=40, restarts=0.3)
     record = broken.shard.final_regret()
-    assert whole.predictions == broken.predictions and record.keys.count == 7 and not record.counts["model_errors"]
+    assert whole.predictions == broken.predictions and record.per_key.count == 7 and not record.counts["model_errors"]
     assert [
-        sum(getattr(span, name) for span in record.keys.worst) for name in ("rounds", "loss", "regret")
+        sum(getattr(span, name) for span in record.per_key.worst) for name in ("rounds", "loss", "regret")
     ] == pytest.approx([300, record.loss, record.regret])
 
 
@@ -62,7 +62,7 @@ def test_where_users_disagree_it_is_far_better_and_a_new_user_starts_from_the_ot
     pooled, done = replay(path).last, replay(path, "--set", "model.per=user")
     assert done.last["loss"] < 0.7 * pooled["loss"] and done.predictions[-1]["probability"] > 0.8
     keys = list(map(json.loads, (done.folder / "keys.jsonl").read_text().splitlines()))
-    assert len(keys) == 40 and done.last["keys"]["worst"] == keys[:10]
+    assert len(keys) == 40 and done.last["per_key"]["worst"] == keys[:10]
     own = [t for t, event in enumerate(events) if event["user"] == keys[0]["key"]]
     assert keys[0]["loss"] == pytest.approx(
         optima.log_loss([done.predictions[t]["probability"] for t in own], [labels[t] for t in own])

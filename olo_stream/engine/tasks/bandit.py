@@ -91,7 +91,7 @@ class Bandit(Task):
     def read_rows(self, fields: Fields, encoder: Encoder) -> Rows:
         context, offers = encoder.encode(fields), self._offers(fields)
         if offers.count(None) == len(offers) and not self._takes_advice and self._arms is not None:
-            keys, values = (np.tile(each, len(offers)) for each in self._fixed)
+            keys, values = np.tile(self._fixed[0], len(offers)), np.tile(self._fixed[1], len(offers))
             return context.followed_by(Rows(np.arange(len(offers) + 1) * len(self._fixed[0]), keys, values))
         advice, tails = encoder.plain(fields) if self._takes_advice else [None] * len(offers), [_NO_ARMS] * len(offers)
         for row, offer in enumerate(offers):
@@ -103,8 +103,9 @@ class Bandit(Task):
                 )
             except BadRecord as fault:
                 fields.faults[row] = str(fault)
-        keys, values = (np.concatenate(part) for part in zip(_NO_ARMS, *tails, strict=True))
-        return context.followed_by(Rows(starts_of([len(tail[0]) for tail in tails]), keys, values))
+        tails.append(_NO_ARMS)
+        keys, values = np.concatenate([tail[0] for tail in tails]), np.concatenate([tail[1] for tail in tails])
+        return context.followed_by(Rows(starts_of([len(tail[0]) for tail in tails[:-1]]), keys, values))
 
     def _tail(self, arms: Any, advice: Mapping[str, Any] | None) -> tuple[Ints, Floats]:
         if arms is None:

@@ -57,7 +57,7 @@ class Weights(Task):
 
     def read_rows(self, fields: Fields, encoder: Encoder) -> Rows:
         rows = encoder.encode(fields)
-        strays = np.flatnonzero(rows.sums((rows.keys >= CATEGORY) * 1.0))
+        strays = np.flatnonzero(rows.sums((rows.keys >= CATEGORY).astype(np.float64)))
         new = [name for name in fields.names() if encoder.uses(name) and key_of(name) not in self.names.values]
         for row, record in enumerate(fields.records()) if new or len(strays) else ():
             try:
@@ -107,7 +107,7 @@ class Experts(Weights):
             refuse(
                 fields, rows, (rows.values < 0) | (rows.values > 1), "{} is {:g}, not a probability", self.names.values
             )
-        return rows.with_values((rows.values > 0.5) * 1.0) if self.loss.name == "zero_one" else rows
+        return rows.with_values((rows.values > 0.5).astype(np.float64)) if self.loss.name == "zero_one" else rows
 
     def read_labels(
         self, fields: Fields, rows: Rows | None, faults: dict[int, str]

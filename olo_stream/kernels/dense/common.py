@@ -10,11 +10,11 @@ import numpy as np
 
 from ..jit import helper
 from ..linear.common import BIAS
-from ..linear.common import OWN as WIDTH
+from ..linear.common import OWN as LINEAR_OWN
 from ..rows import Floats, Ints, probe, scramble
 from ..slots import FIRST_SLOT, INTERCEPT, USED, State, slot_of
 
-SKETCHED, OWN = WIDTH + 1, WIDTH + 2
+WIDTH, SKETCHED, OWN = range(LINEAR_OWN, LINEAR_OWN + 3)
 
 
 @helper

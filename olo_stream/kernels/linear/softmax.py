@@ -7,10 +7,10 @@ from ..jit import helper, lean
 from ..rows import Floats, Ints
 from ..slots import Block, State, cross, has_room
 from ..wide import Answer, Made, Play, walk
-from .ogd import SHARED as CLASS_COUNT
+from .ogd import SHARED as OWN
 from .ogd import step as descend
 
-HAS_INTERCEPT, CLASSES = CLASS_COUNT + 1, CLASS_COUNT + 2
+CLASS_COUNT, HAS_INTERCEPT, CLASSES = range(OWN, OWN + 3)
 MAX_CLASSES = 1000
 SHARED = CLASSES + MAX_CLASSES
 

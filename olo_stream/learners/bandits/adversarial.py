@@ -4,6 +4,7 @@ In the bounds, D is the summed delay of the rewards, in decisions, plus the squa
 """
 
 import math
+from typing import Any, ClassVar
 
 from olo_stream.guarantees import Theorem
 from olo_stream.kernels.bandits import exp3, exp3p, tsallis
@@ -32,7 +33,7 @@ class Exp3(Policy):
     """
 
     guarantee = "expected regret at most 3 sqrt(ln K (K T + D)) on any rewards, with D their summed delay"
-    _module = exp3
+    _module: ClassVar[Any] = exp3
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return self._arrays(exp3.SHARED)
@@ -86,7 +87,7 @@ class Exp3P(Policy):
     """
 
     guarantee = "regret O(sqrt(T K ln K)) with high probability on any rewards, if none is late"
-    _module = exp3p
+    _module: ClassVar[Any] = exp3p
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return self._arrays(exp3p.SHARED)
@@ -117,7 +118,7 @@ class TsallisINF(Policy):
     """
 
     guarantee = "expected regret at most 4 sqrt(K T) + sqrt(8 D ln K) on any rewards, with D their summed delay"
-    _module = tsallis
+    _module: ClassVar[Any] = tsallis
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return self._arrays()

@@ -131,14 +131,14 @@ class Policy(WideLearner, bandit.base.Policy):
         waiting = self._waiting.get(arm)
         return waiting.popleft() if waiting else (1.0, math.nan, self._arm_encoder.encode([arm]))
 
-    def update(self, arm_id: Any, reward: float) -> None:  # type: ignore[override]
+    def update(self, arm_id: Any, reward: float) -> None:
         """Rewards go to an arm's pulls in the order that they were made. For any other order, use `decide`."""
         waiting = self._waiting.get(arm_id)
         probability, number, row = waiting.popleft() if waiting else self._oldest(arm_id)
         self._reward(arm_id, reward, probability, number, row)
 
 
-class ContextualPolicy(Policy, bandit.base.ContextualPolicy):  # type: ignore[misc]
+class ContextualPolicy(Policy, bandit.base.ContextualPolicy):
     def _with_context(self, row: Row, context: Mapping[Any, Any] | None) -> Row:
         if not context or self.takes_advice:
             return row

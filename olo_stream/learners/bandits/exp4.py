@@ -1,6 +1,7 @@
 """Exp4."""
 
 import math
+from typing import Any, ClassVar
 
 from olo_stream.guarantees import Theorem
 from olo_stream.kernels.bandits import exp4
@@ -32,7 +33,7 @@ class Exp4(ContextualPolicy):
 
     guarantee = "expected regret at most 3 sqrt(ln N (K T + D)) against the best of N advisers, on any rewards"
     takes_advice = True
-    _module = exp4
+    _module: ClassVar[Any] = exp4
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return self._arrays()

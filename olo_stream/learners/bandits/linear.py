@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import field
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -22,7 +22,7 @@ class LinearPolicy(ContextualPolicy):
     width: Annotated[int, Field(ge=1, le=512)] = field(default=47, kw_only=True)
     full_arms: Annotated[int, Field(ge=0, le=1000)] = field(default=63, kw_only=True)
 
-    _module = contextual
+    _module: ClassVar[Any] = contextual
 
     @property
     def _scratch_columns(self) -> int:

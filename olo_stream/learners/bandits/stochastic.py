@@ -5,7 +5,7 @@ delay, and sqrt(T ln K / 2) for the luck of the arm that is best in hindsight.
 """
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from olo_stream.guarantees import Theorem
 from olo_stream.kernels.bandits import thompson, ucb
@@ -46,7 +46,7 @@ class UCB1(_Stochastic):
     """
 
     guarantee = "regret O(K log T / gap) on stationary rewards"
-    _module = ucb
+    _module: ClassVar[Any] = ucb
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return self._arrays(ucb.SHARED)
@@ -105,7 +105,7 @@ class Thompson(_Stochastic):
     samples: Count = 8
 
     guarantee = "regret O(K log T / gap) on stationary rewards"
-    _module = thompson
+    _module: ClassVar[Any] = thompson
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return self._arrays()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from types import ModuleType
-from typing import Annotated, Any, ClassVar, dataclass_transform
+from typing import Annotated, Any, ClassVar, cast, dataclass_transform
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from river import base
@@ -26,7 +26,7 @@ Seed = Annotated[int, Field(ge=0, lt=1 << 50)]
 Words = Annotated[
     Sequence[str] | None, BeforeValidator(lambda given: [given] if isinstance(given, str) else list(given or ()))
 ]
-_adapter = cache(TypeAdapter)
+_adapter: Any = cache(TypeAdapter)
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
@@ -38,7 +38,7 @@ class Parametrised(base.Base):
         dataclass(eq=False, repr=False)(cls)
 
     def __post_init__(self) -> None:
-        for each in fields(self):
+        for each in fields(cast(Any, self)):
             try:
                 setattr(self, each.name, _adapter(each.type).validate_python(given := getattr(self, each.name)))
             except ValidationError as invalid:

@@ -1,6 +1,7 @@
 """Exponential weights: Hedge, AdaHedge, and their limit, follow the leader."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from .base import Forecaster, Weigher, count_of
 
 
 class Exponential(Weigher):
-    _module = hedge
+    _module: ClassVar[Any] = hedge
 
     def _exponential(
         self, rate: float | None, adaptive: bool = False, linearised: bool = False

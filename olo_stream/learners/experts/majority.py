@@ -1,7 +1,7 @@
 """Mixers of votes, whose theorems count mistakes."""
 
 import math
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from river import base
@@ -18,7 +18,7 @@ class _Voter(Mixer, base.Classifier):
     loss: Literal["zero_one"] = "zero_one"
 
     counts_mistakes = True
-    _module = majority
+    _module: ClassVar[Any] = majority
 
     def _votes(self, penalty: float, follows_one: bool = False) -> tuple[Floats, Floats]:
         shared = self._shared(majority.SHARED)

@@ -1,6 +1,7 @@
 """ML-Poly, the default mixer."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class MLPoly(Forecaster):
     """
 
     guarantee = "regret O(range sqrt(N T log T)) against the best convex mix, with no rate or range given"
-    _module = mlpoly
+    _module: ClassVar[Any] = mlpoly
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return np.zeros((2, mlpoly.COLUMNS)), self._shared(mlpoly.SHARED, linearised=not self.is_random)

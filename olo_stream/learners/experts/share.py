@@ -1,6 +1,7 @@
 """Fixed share."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class FixedShare(Forecaster):
     share: Share | None = None
 
     guarantee = "regret O((m + 1) sqrt(T ln(N T))) against the best sequence of experts with m switches"
-    _module = kernel
+    _module: ClassVar[Any] = kernel
 
     def _fresh(self) -> tuple[Floats, Floats]:
         shared = self._shared(kernel.SHARED, self.rate)

@@ -1,7 +1,7 @@
 """Random Fourier features."""
 
 import math
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class RandomFourier(Dense, KernelLearner):
     seed: Seed = 0
 
     guarantee = "memory and time fixed by the budget"
-    _module = fourier
+    _module: ClassVar[Any] = fourier
 
     @property
     def _scratch_columns(self) -> int:

@@ -1,6 +1,6 @@
 """A sparse Gaussian process."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -41,7 +41,7 @@ class GaussianProcess(Budgeted, KernelRegressor):
     amplitude: Positive | None = None
 
     guarantee = "a predictive variance; memory and time fixed by the budget"
-    _module = gp
+    _module: ClassVar[Any] = gp
 
     @property
     def details(self) -> tuple[str, ...]:

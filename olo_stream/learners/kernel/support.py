@@ -1,6 +1,6 @@
 """The kernel perceptron and kernel gradient descent."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 from olo_stream.kernels.dense import support
 from olo_stream.kernels.rows import Floats
@@ -30,7 +30,7 @@ class KernelPerceptron(Budgeted, KernelClassifier):
     loss: Literal["hinge"] = "hinge"
 
     guarantee = "memory and time fixed by the budget"
-    _module = support
+    _module: ClassVar[Any] = support
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return self._with_points(3 * (self.budget + 1))
@@ -45,7 +45,7 @@ class KernelOGD(Budgeted):
     rate: Positive = 8.0
 
     guarantee = "memory and time fixed by the budget"
-    _module = support
+    _module: ClassVar[Any] = support
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return self._with_points(3 * (self.budget + 1))

@@ -1,5 +1,7 @@
 """AdaGrad."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 
 from olo_stream.guarantees import FeasibleSet, Theorem
@@ -24,7 +26,7 @@ class AdaGrad(Linear):
     radius: Positive | None = None
 
     guarantee = "regret O(sum over features of the root of their squared gradients)"
-    _module = adagrad
+    _module: ClassVar[Any] = adagrad
 
     @property
     def feasible_set(self) -> FeasibleSet:

@@ -1,6 +1,7 @@
 """Tracking a comparator that moves."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Ader(Linear):
     radius: Positive = 10.0
 
     guarantee = "dynamic regret O(sqrt(T (1 + path length))) within its ball"
-    _module = ader
+    _module: ClassVar[Any] = ader
 
     def _fresh(self) -> tuple[Floats, Floats]:
         shared = self._shared(ader.SHARED, self.radius)

@@ -1,6 +1,7 @@
 """Coin betting."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class CoinBetting(Linear):
     """
 
     guarantee = "regret O(|u| G sqrt(T log(|u| T))) against every u at once, with no parameter"
-    _module = coin
+    _module: ClassVar[Any] = coin
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return np.zeros((2, 1)), self._shared(coin.SHARED)

@@ -1,6 +1,6 @@
 """Follow the leader on squared distances."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class FTLRegressor(Linear, KernelRegressor):
     loss: Literal["squared"] = "squared"
 
     guarantee = "regret O(log T) on squared distances; linear on losses that alternate"
-    _module = mean
+    _module: ClassVar[Any] = mean
 
     @property
     def feasible_set(self) -> FeasibleSet:

@@ -1,7 +1,7 @@
 """Projected online gradient descent."""
 
 import math
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class OGD(Linear):
     convexity: Positive | None = None
 
     guarantee = "regret at most sqrt(2) G D sqrt(T) within its set; O(log T) when strongly convex"
-    _module = ogd
+    _module: ClassVar[Any] = ogd
 
     @property
     def feasible_set(self) -> FeasibleSet:

@@ -1,6 +1,7 @@
 """Online mirror descent."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class OMD(Linear):
     radius: Positive = 1.0
 
     guarantee = "regret O(G sqrt(T) log(d T)) on its simplex, with G the largest entry of a gradient"
-    _module = omd
+    _module: ClassVar[Any] = omd
 
     @property
     def feasible_set(self) -> FeasibleSet:

@@ -1,7 +1,7 @@
 """The perceptron."""
 
 import math
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Perceptron(Linear, KernelClassifier):
 
     guarantee = "at most (R / margin)^2 mistakes, and a like bound from any predictor's hinge loss"
     counts_mistakes = True
-    _module = perceptron
+    _module: ClassVar[Any] = perceptron
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return np.zeros((2, 1)), self._shared(OWN)

@@ -1,6 +1,6 @@
 """Multinomial logistic regression."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from river import base
@@ -32,7 +32,7 @@ class Softmax(WideLearner, base.Classifier):
     intercept: bool = True
 
     guarantee = OGDRegressor.guarantee
-    _module = softmax
+    _module: ClassVar[Any] = softmax
 
     def _fresh(self) -> tuple[Floats, Floats]:
         self.names: dict[int, Any] = {}

@@ -1,7 +1,7 @@
 """Learning a threshold."""
 
 import math
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Threshold(KernelClassifier):
     loss: Literal["log"] = "log"
 
     guarantee = "error e from O(log 1/e) labels that it chooses, if a threshold fits"
-    _module = threshold
+    _module: ClassVar[Any] = threshold
 
     def _fresh(self) -> tuple[Floats, Floats]:
         shared = np.zeros(threshold.SHARED)

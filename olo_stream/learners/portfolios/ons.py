@@ -1,6 +1,7 @@
 """The online Newton step for portfolios."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class ONSPortfolio(Portfolio):
     delta: Positive = 0.125
 
     guarantee = "log wealth within O(N log T) of the best constant-rebalanced portfolio, with delta = 1"
-    _module = ons
+    _module: ClassVar[Any] = ons
 
     def _fresh(self) -> tuple[Floats, Floats]:
         shared = self._shared(ons.MATRIX + ons.SIZE**2, linearised=True)

@@ -1,7 +1,7 @@
 """Cover's universal portfolio."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -35,7 +35,7 @@ class Universal(Portfolio):
     seed: Seed = 0
 
     guarantee = "log wealth within ln(samples) of the best sampled portfolio; (N - 1) ln(T + 1) in the limit"
-    _module = universal
+    _module: ClassVar[Any] = universal
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return np.zeros((2, self.samples)), self._shared(universal.WEALTHS + 3 * self.samples)

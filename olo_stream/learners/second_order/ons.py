@@ -1,6 +1,6 @@
 """The online Newton step."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class ONS(Dense, Linear):
     concavity: Positive = 1.0
 
     guarantee = "regret O(d log T) within its ball, on squared or log loss"
-    _module = ons
+    _module: ClassVar[Any] = ons
 
     def _fresh(self) -> tuple[Floats, Floats]:
         size = self._size

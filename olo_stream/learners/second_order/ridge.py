@@ -1,6 +1,6 @@
 """Ridge regression, online."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -37,7 +37,7 @@ class RLS(Dense, Linear, KernelRegressor):
     forgetting: Annotated[float, Field(ge=0.5, le=1)] = 1.0
 
     guarantee = "regret O(d log T) against any u; with forgetting it tracks, and has no bound"
-    _module = kernel
+    _module: ClassVar[Any] = kernel
 
     def _fresh(self) -> tuple[Floats, Floats]:
         table, shared = self._arrays(kernel.WEIGHTS + self._size + self._size**2)

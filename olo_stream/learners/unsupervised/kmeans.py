@@ -1,6 +1,6 @@
 """Online k-means."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from river import base
 
@@ -32,7 +32,7 @@ class KMeans(Dense, WideLearner, base.Clusterer):
     loss: Literal["squared"] = "squared"
 
     guarantee = "compared with the best k centres in hindsight; no bound"
-    _module = kmeans
+    _module: ClassVar[Any] = kmeans
 
     def _fresh(self) -> tuple[Floats, Floats]:
         table, shared = self._arrays(kmeans.SIZES + self.k * (1 + self._size))

@@ -1,6 +1,6 @@
 """Online principal component analysis."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from river import base
 
@@ -31,7 +31,7 @@ class PCA(Dense, WideLearner, base.Transformer):
     loss: Literal["squared"] = "squared"
 
     guarantee = "compared with the best subspace in hindsight; no bound"
-    _module = pca
+    _module: ClassVar[Any] = pca
 
     def _fresh(self) -> tuple[Floats, Floats]:
         table, shared = self._arrays(pca.MEAN + self._size * (1 + self.k + self._size))
