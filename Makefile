@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/olo demo
 
 test: .venv/installed-test .venv-quix/installed
-	$(BIN)/pytest -n 4
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -47,7 +48,9 @@ def olo(capsys):
         out, err = capsys.readouterr()
         return SimpleNamespace(code=code, out=out, err=err)
 
-    return run
+    yield run
+    for name in ("olo_stream", "olo_connectors"):
+        logging.getLogger(name).handlers.clear()  # They write to this test's captured stream.
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ OGD = {"learner": "OGD", "params": {"radius": 3.0}}
 
 
 def audited(world, **keys):
-    return audit(world.kafka, world.worker(**keys)._settings)
+    return audit(world.kafka, world.worker(**keys)._settings, None)
 
 
 def test_the_state_topic_does_not_grow_without_end(world):

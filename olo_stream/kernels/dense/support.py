@@ -26,8 +26,10 @@ def step(state: State, keys: Ints, values: Floats, y: float, weight: float) -> f
     if math.isnan(y):
         return published(shared, z)
     uses, fading = squares[room(shared) :], 1 - 0.2 / shared[BUDGET]
+    most = 0.0
     for i in range(stored):
         uses[i] = fading * uses[i] + abs(weights[i] * kernels[i])
+        most = max(most, uses[i])
     if shared[RATE]:
         slope = slope_at(shared, z, y, weight)
         shared[GRADIENTS] += slope * slope * own
@@ -46,7 +48,7 @@ def step(state: State, keys: Ints, values: Floats, y: float, weight: float) -> f
             weights[nearest] += move * kernels[nearest] / squares[nearest]
             return published(shared, z)
     store(shared, point, x, count)
-    uses[point] = abs(move) * own * shared[BUDGET]  # Its head start.
+    uses[point] = most  # Or two newcomers could displace each other for ever.
     weights[point], squares[point], shared[STORED] = move, own, max(stored, point + 1)
     return published(shared, z)
 
