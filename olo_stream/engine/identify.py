@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
 import numpy as np
 from xxhash import xxh3_128_digest
 
@@ -87,7 +88,7 @@ class Identifier:
         ids = fields.get(self._settings.events.id)
         types = set(map(type, ids))
         if types == {str} or types == {int}:
-            keys = list(map(str.encode, ids if types == {str} else map(str, ids)))
+            keys = list(map(str.encode, ids)) if types == {str} else msgspec.json.encode(ids)[1:-1].split(b",")
             if all(keys) and max(map(len, keys)) <= MAX_ID_BYTES:
                 return ids, keys
         keys = []

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .clock import NO_TIME
 from .jit import helper, lean
+from .prefetch import prefetch
 from .rows import Floats, Ints
 
 # Kinds of record. An OWN_LABEL is one that a feed makes for itself. The next two come only where shards go by key: an
@@ -38,6 +39,8 @@ LABELS, HELD, N_EARLY, DUPLICATE_LABELS, UNMATCHED, DEAD_LABELS, EVICTED = range
 CLOCK, UNSAFE_BEFORE, NUMBERED, PENDING_FEATURES, LENGTH = range(15, 20)
 OLDEST, OLDEST_LATE, OLDEST_ROUND, OLDEST_EARLY = range(20, 24)  # Cursors, which may restart from 0 at any time.
 N_PLAN, N_SCORED, N_REPORTS, TALLY = range(24, 28)
+
+AHEAD = 8  # Records.
 
 
 class Log(NamedTuple):
@@ -88,9 +91,18 @@ def _place(index: NDArray[np.int32], ids: Ints, first: int, second: int) -> int:
     return place
 
 
+@helper
+def _look_ahead(index: NDArray[np.int32], known: Ints, coming: Ints, at: int) -> None:
+    """Has the places of the next ids fetched, and then the entries that are found there."""
+    if at + 2 * AHEAD < len(coming):
+        prefetch(index, coming[at + 2 * AHEAD, 0] & (len(index) - 1))
+        prefetch(known, 2 * index[coming[at + AHEAD, 0] & (len(index) - 1)])
+
+
 @lean
 def reindex(index: NDArray[np.int32], ids: Ints, length: int) -> None:
     for entry in range(length):
+        _look_ahead(index, ids, ids, entry)
         index[_place(index, ids, ids[entry, 0], ids[entry, 1])] = entry
 
 
@@ -337,6 +349,7 @@ def advance(
             tally[CLOCK] = records.times[at]
             continue
         elif kind != TICK:
+            _look_ahead(index, log.ids, records.ids, at)
             place = _place(index, log.ids, records.ids[at, 0], records.ids[at, 1])
             old = index[place] if index[place] >= 0 and _is_known(log, rules, tally, index[place]) else -1
             if kind in (LABEL, OWN_LABEL, GUEST_LABEL):

@@ -19,6 +19,7 @@ from .solver import Solution
 RUNNING_TOLERANCE = 1e-4
 FINAL_TOLERANCE = 1e-7
 COLD_START_ROUNDS = 200_000  # Up to here a final solve starts from nothing, and so depends on the rounds alone.
+LONG_SOLVE_BYTES = 32 << 20  # A solve on this much is worth another core.
 MIN_BACKLOG = 200_000  # Rounds that may pile up behind a solve, however small the history.
 
 
@@ -94,6 +95,10 @@ class BestInHindsight(Comparator):
 
     def pressure(self, history: History) -> float:
         return self._room.pressure(history, self._kept_from)
+
+    def lag(self, history: History) -> int:
+        kept = history.rounds - self._kept_from
+        return kept // 3 if kept * history.bytes_per_round >= LONG_SOLVE_BYTES else 0
 
     def _solve(
         self, blocks: Sequence[Block], folded: Any, start: Predictor, effort: Effort, folding: int, final: bool

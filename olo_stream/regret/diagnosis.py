@@ -31,6 +31,7 @@ YOUNG_ROUNDS = 10_000  # Until then, a learner that is fast improving is left to
 SIGMAS = 6.0
 NOTICEABLE = 0.05
 TOLERANCE = 5e-3
+GAIN_MARGIN = 2.5  # Where classes come apart, a solve gains twice what its first step foresees.
 
 
 class Diagnosis(Lane):
@@ -118,6 +119,8 @@ class LinearDiagnosis(Diagnosis):
             blocks = promise()
             columns = len(keys_of(blocks)) + 1
             narrow = columns * ROUNDS_PER_COLUMN <= SPAN
+            if narrow and past_rounds > SPAN and self._is_calm(blocks, past, columns, effort):
+                return past, set()
             members = self._members if narrow else LinearClass(self._members.radius, self._members.intercept, True)
             fresh, firing = members.solve(self._loss, blocks, start if narrow else ZERO, effort), set()
             edge = self._edge(fresh.upper, columns if narrow else 1)
@@ -134,6 +137,16 @@ class LinearDiagnosis(Diagnosis):
             return fresh.predictor, firing
 
         return diagnose
+
+    def _is_calm(self, blocks: Sequence[Block], past: Predictor, columns: int, effort: Effort) -> bool:
+        """Whether we and the earlier predictor are so near the best that no solve is needed, as is usual."""
+        if not self._loss.is_smooth:
+            return False
+        fitter = Fitter(self._loss, self._members, TOLERANCE)
+        theirs, gain = fitter.problem(blocks).room_to_gain(past)
+        effort.work += fitter.work
+        least = theirs - GAIN_MARGIN * abs(gain)
+        return max(our_loss(blocks), theirs) - least < self._needed_lead(blocks, max(least, 0.0), columns)
 
     def _edge(self, fitted_loss: float, columns: int) -> float:
         """What fitting this many columns to the rounds themselves is expected to gain."""

@@ -102,11 +102,11 @@ class Fitter:
         new = keys[~look_up(old, np.ones(len(old), bool), keys, False)]
         return keys_of((), old, new[: max(MAX_FOLDED_KEYS - len(old), 0)])  # Numbers sort first.
 
-    def _problem(self, blocks: Sequence[Block], folded: Sequence[Quadratic] = ()) -> Problem:
+    def problem(self, blocks: Sequence[Block], folded: Sequence[Quadratic] = ()) -> Problem:
         return Problem(self._loss, self._design(blocks, folded), self._class.radius, folded)
 
     def fit(self, blocks: Sequence[Block], start: Predictor = ZERO, folded: Sequence[Quadratic] = ()) -> Solution:
-        return self._problem(blocks, folded).solve(start, self._tolerance, self._stop)
+        return self.problem(blocks, folded).solve(start, self._tolerance, self._stop)
 
     def limits(
         self, blocks: Sequence[Block], folded: Folded, start: Predictor, final: bool
@@ -116,13 +116,13 @@ class Fitter:
         is_squared = self._loss.name == "squared"
         if not folded.estimate or (is_squared and not folded.is_diagonal):
             return best, best.upper, best.predictor
-        ceiling = self._problem(blocks, folded.upper)
+        ceiling = self.problem(blocks, folded.upper)
         if final or folded.is_diagonal or not self._loss.is_smooth:
             safest = ceiling.solve(best.predictor, 1e-3, self._stop)
         else:
             safest = Solution(best.predictor, 0.0, ceiling.value(best.predictor))
         exact = [quadratic for quadratic in folded.estimate if is_squared and quadratic.is_full]
-        floor = self._problem([*folded.centroids, *blocks], exact).solve(best.predictor, 1e-3, self._stop)
+        floor = self.problem([*folded.centroids, *blocks], exact).solve(best.predictor, 1e-3, self._stop)
         limits = Solution(best.predictor, min(floor.lower + folded.least_loss, safest.upper), safest.upper)
         return limits, best.upper, safest.predictor
 
@@ -136,11 +136,13 @@ class Fitter:
         blur = 0.0 if self._loss.is_smooth else 0.2 * float(self._loss.terms(scores, design.labels)[0].mean()) + 1e-9
         expansion = self._loss.terms(scores, design.labels, blur)
         expansion[0] = self._loss.terms(scores, design.labels)[0]
-        majoriser = self._loss.majoriser(scores, design.labels, blur / 2)
-        expansion, majoriser = expansion * design.counts, majoriser * design.counts
+        estimate = _extend(folded.estimate, design, vector, expansion * design.counts, full)
+        if full and self._loss.name == "log":
+            vector = _tempered(design, vector, Term(estimate[-1], design).matrix())
+            scores = design.scores(vector)
+        majoriser = self._loss.majoriser(scores, design.labels, blur / 2) * design.counts
         if not full:
             majoriser[2] *= np.concatenate([np.diff(block.rows.starts) + 1 for block in design.blocks])
-        estimate = _extend(folded.estimate, design, vector, expansion, full)
         folded = replace(folded, estimate=estimate, upper=_extend(folded.upper, design, vector, majoriser, full))
         if not full:
             return replace(folded, least_loss=folded.least_loss + self.fit(blocks, best).lower)
@@ -149,6 +151,19 @@ class Fitter:
         both = self._design([*folded.centroids, *blocks], estimate)
         curvature, most = Term(estimate[-1], both).matrix(), min(centroids, MAX_CENTROIDS)
         return replace(folded, centroids=(merge_into_centroids(self._loss, both, both.vector(best), curvature, most),))
+
+
+def _tempered(design: Design, vector: Floats, curvature: Floats) -> Floats:
+    """The optimum under a weak prior, which is a safer place for parabolas to touch the loss.
+
+    A feature that has so far told the classes apart has a huge weight, which later rounds will take back.
+    """
+    prior = design.back(np.ones(len(design.labels)), squared=True) / len(design.labels)
+    prior[-1] = 0.0
+    scale = (np.abs(curvature.diagonal()) + prior + 1e-100) ** -0.5
+    scaled = curvature * scale * scale[:, None]
+    np.fill_diagonal(scaled, 1 + 1e-9)
+    return vector - scale * np.linalg.solve(scaled, scale * prior * vector)
 
 
 def _extend(old: tuple[Quadratic, ...], design: Design, at: Floats, terms: Floats, full: bool) -> tuple[Quadratic, ...]:

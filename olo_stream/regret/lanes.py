@@ -1,6 +1,7 @@
 """When solves run. Each kind has a lane with a budget that grows with the rounds, so the cost per round is constant.
 
 A job reads only blocks that never change, so it can run on another thread; its result is adopted on the caller's.
+A worker adopts it when it is done. Elsewhere that happens at a round fixed beforehand, so that every run repeats.
 """
 
 from __future__ import annotations
@@ -39,11 +40,16 @@ class Lane(ABC):
         """From 1, the lane's job is due whatever it costs. From 2, it must settle for what it has."""
         return 0.0
 
+    def lag(self, history: History) -> int:
+        """How many rounds may pass beside the job that is now due, where runs must repeat."""
+        return 0
+
 
 class Schedule:
     def __init__(self, lanes: Sequence[Lane], history: History, background: bool) -> None:
-        self._lanes, self._history = lanes, history
-        self._pool = ThreadPoolExecutor(len(lanes), "olo-regret", give_way) if background else None
+        self._lanes, self._history, self._background = lanes, history, background
+        self._pool = ThreadPoolExecutor(len(lanes), "olo-regret", give_way if background else None)
+        self._adopt_at: dict[Lane, int] = {}
         self._running: dict[Lane, Future[tuple[Adopt, float]]] = {}
         self._cancelled = False
         for lane in lanes:
@@ -55,18 +61,20 @@ class Schedule:
             lane.credit = min(lane.credit + income * lane.share, lane.savings)
 
     def collect(self, wait_s: float = 0.0) -> None:
-        if wait_s and self._running:
+        if wait_s and self._background and self._running:
             wait(self._running.values(), wait_s)
-        for lane in [lane for lane, future in self._running.items() if future.done()]:
-            self._adopt(lane, self._running.pop(lane).result())
+        for lane, future in list(self._running.items()):
+            if future.done() if self._background else self._history.rounds >= self._adopt_at[lane]:
+                self._adopt(lane, self._running.pop(lane).result())
 
     def start(self, pressing_only: bool = False) -> None:
-        """Starts what is due. Without threads, that is also to finish it."""
+        """Starts what is due. Where runs must repeat, a job with no lag is also finished."""
         self.collect()
         for lane in self._lanes:
             due = lane.pressure(self._history) >= 1 or (lane.credit >= 0 and not pressing_only)
             if due and lane not in self._running and (job := lane.job(self._history, final=False)):
-                if self._pool:
+                if self._background or lane.lag(self._history):
+                    self._adopt_at[lane] = self._history.rounds + lane.lag(self._history)
                     self._running[lane] = self._pool.submit(job, self._stopper(lane))
                 else:
                     self._adopt(lane, job(lambda: False))
@@ -78,8 +86,8 @@ class Schedule:
                 self._adopt(lane, job(stop))
 
     def cancel(self) -> None:
-        """Cuts running jobs short, and adopts what they have."""
-        self._cancelled = True
+        """Adopts what running jobs have. In a worker, they are cut short."""
+        self._cancelled = self._background
         while self._running:
             lane, future = self._running.popitem()
             self._adopt(lane, future.result())
@@ -87,11 +95,10 @@ class Schedule:
 
     def close(self) -> None:
         self._cancelled = True
-        if self._pool:
-            self._pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _stopper(self, lane: Lane) -> Callable[[], bool]:
-        return lambda: self._cancelled or lane.pressure(self._history) >= 2
+        return lambda: self._cancelled or (self._background and lane.pressure(self._history) >= 2)
 
     def _adopt(self, lane: Lane, result: tuple[Adopt, float]) -> None:
         result[0]()

@@ -25,6 +25,7 @@ WIDE_KINKED_TOLERANCE = 5e-4  # Each further digit costs conjugate gradients man
 MAX_STEPS = 300
 WILD_MOVE = 30.0
 NEGLIGIBLE = 1e-9  # Loss per round, in the labels' own scale, below which an infimum of zero counts as reached.
+LOG_AT_ZERO = 0.693
 _STEP_COST_S = 150e-6
 
 
@@ -53,7 +54,8 @@ class Problem:
         self._norms: Floats | None = None
 
     def _sum(self, by_row: Floats) -> float:
-        return float((by_row * self._design.counts).sum())
+        counts = self._design.counts
+        return float(by_row.sum() if isinstance(counts, float) else by_row @ counts)
 
     def _folded(self, vector: Floats) -> tuple[float, Floats]:
         value, gradient = 0.0, np.zeros_like(vector)
@@ -70,6 +72,14 @@ class Problem:
     def value(self, predictor: Predictor) -> float:
         vector = self._design.vector(predictor)
         return self._evaluate(vector, self._design.scores(vector), 0.0)[0]
+
+    def room_to_gain(self, predictor: Predictor) -> tuple[float, float]:
+        """A predictor's loss, which must be smooth, and how much of it one free Newton step foresees losing."""
+        design, vector = self._design, self._design.vector(predictor)
+        value, (_, slopes, curvatures) = self._evaluate(vector, design.scores(vector), 0.0)
+        gradient = design.back(slopes * design.counts) + self._folded(vector)[1]
+        step = Hessian(design, curvatures * design.counts, self._terms, never).solve(0.0, gradient, 1e-3)
+        return value, float(gradient @ step) / 2
 
     def _lower_limit(self, vector: Floats, scores: Floats, slopes: Floats) -> float:
         design = self._design
@@ -111,7 +121,8 @@ class Problem:
         vector = design.vector(start)
         scores = design.scores(vector)
         upper, terms = self._evaluate(vector, scores, 0.0)
-        if vector.any() and not upper < (at_zero := self._evaluate(0 * vector, 0 * scores, 0.0))[0]:
+        may_be_worse = vector.any() and not (loss.name == "log" and upper < LOG_AT_ZERO * self._rounds)
+        if may_be_worse and not upper < (at_zero := self._evaluate(0 * vector, 0 * scores, 0.0))[0]:
             vector, scores, (upper, terms) = 0 * vector, 0 * scores, at_zero
         blur = (
             0.0 if loss.is_smooth else (0.03 if vector.any() else 1.0) * max(self._sum(terms[0]) / self._rounds, 1e-6)

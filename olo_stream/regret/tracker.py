@@ -58,7 +58,7 @@ class Subject:
 
 class Tracker:
     def __init__(self, subject: Subject, settings: RegretSettings, max_bytes: int, background: bool) -> None:
-        """With `background`, solves run on threads; otherwise in `record`, on a schedule that always repeats."""
+        """With `background`, nothing waits for a solve; otherwise `record` does, on a schedule that always repeats."""
         self._subject, self._background, self._room = subject, background, Room(settings.history, max_bytes)
         loss, members = subject.loss, subject.members
         self.history, self.epoch = History(), 0

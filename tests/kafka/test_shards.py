@@ -30,6 +30,7 @@ def test_workers_come_and_go_and_each_label_is_learned_once(workers, trial, clie
             trial.await_log(leaving, "serving")
             trial.stop(leaving) if turn % 2 else leaving.kill()
             running.append(trial.start())
+        trial.await_log(running[-1], "serving")
     load.verify(*running)
     audit = olo("audit", trial.config, "--json")
     assert audit.code == 0 and json.loads(audit.out)["recomputed"]["rounds"] == load.count, audit

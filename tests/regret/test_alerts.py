@@ -2,6 +2,7 @@ import pytest
 
 from benchmarks import alerts
 from olo_stream.guarantees import Promise
+from olo_stream.regret.diagnosis import LinearDiagnosis
 from olo_stream.regret.rounds import PUBLISHED, Scored
 from tests.support.driver import EVENTS, LABELS, Driver, settings
 
@@ -29,6 +30,16 @@ def test_a_frozen_learner_under_drift_raises_regret_growing(seed):
         alerts.Scenario(seed, rounds=20_000, change="turn", change_at=12_000 + 171 * seed, frozen=True)
     )
     assert 0 < fired["regret_growing"][0] - (12_000 + 171 * seed) <= 2000 and fired["regret_growing"][-1] == 20_000
+
+
+@pytest.mark.parametrize(("change", "frozen"), [("flip", False), ("turn", False), ("turn", True)])
+@pytest.mark.parametrize("seed", range(3))
+def test_sparing_a_solve_where_all_is_calm_hides_no_alert(change, frozen, seed, monkeypatch):
+    monkeypatch.setattr(LinearDiagnosis, "share", 100.0)  # Every span is looked at, however dear.
+    scenario = alerts.Scenario(seed, rounds=25_000, change=change, change_at=12_300, frozen=frozen)
+    spared = alerts.fired(scenario)
+    monkeypatch.setattr(LinearDiagnosis, "_is_calm", lambda *_: False)
+    assert spared == alerts.fired(scenario) != {}
 
 
 def feed(driver, first, count, labelled=True, value=None):

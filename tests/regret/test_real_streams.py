@@ -41,6 +41,13 @@ def test_squared_loss_on_flights_with_their_landing_delays(replay, data, tmp_pat
     assert_agrees(run.last, sum((row["y"] - prediction) ** 2 for row, prediction in landed), best)
 
 
+def test_frequent_solves_do_not_widen_the_limits(replay, data):
+    """Each solve pushes the weights of rare categories further out."""
+    often = ("regret.history=4932", "regret.every=100", 'events.ignore=["Date", "RISK_MM"]')
+    last = replay(data / "australia_rain.csv.gz", "--label", "RainTomorrow", *(f"--set={each}" for each in often)).last
+    assert last["regret_high"] - last["regret_low"] <= 0.06 * last["comparator_loss"]
+
+
 def text_matrix(events):
     import re
 

@@ -1,5 +1,7 @@
 """The other figures of a regret record, each against a plain computation."""
 
+import time
+
 import numpy as np
 import pytest
 from river import linear_model
@@ -7,6 +9,7 @@ from scipy.special import expit
 
 from olo_stream import RegretTracker, learners
 from olo_stream.regret.contest import Rival
+from olo_stream.regret.hindsight import Fitter
 from tests.support import optima, streams
 from tests.support.driver import EVENTS, LABELS, Driver, settings
 
@@ -34,6 +37,21 @@ def test_windowed_and_dynamic_regret():
     )
     assert record.dynamic.loss == pytest.approx(optima.log_loss(p[:2000], Y[:2000]))
     assert record.dynamic.comparator_loss == pytest.approx(best(slice(1000)) + best(slice(1000, 2000)), rel=3e-4)
+
+
+def test_solves_that_run_beside_a_replay_repeat_exactly_and_keep_their_limits(monkeypatch):
+    def records(delay_s):
+        monkeypatch.setattr(Fitter, "limits", lambda *given: time.sleep(delay_s) or limits(*given))
+        events = [(i, row | {"y": y}) for i, (row, y) in enumerate(zip(ROWS, Y.tolist(), strict=True))]
+        driver = Driver(settings(regret__history=600), every=100).step({EVENTS: events})
+        return [each.model_copy(update={"time": 0}) for each in (*driver.records, driver.shard.final_regret())]
+
+    limits = Fitter.limits
+    inline = records(0.0)
+    monkeypatch.setattr("olo_stream.regret.best.LONG_SOLVE_BYTES", 0)
+    assert (beside := records(0.0)) == records(0.05) != inline
+    for record in beside:
+        assert record.regret_low - 1e-4 <= record.loss - best(slice(record.rounds)) <= record.regret_high + 1e-4
 
 
 def test_several_comparators_at_once():
