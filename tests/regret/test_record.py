@@ -49,7 +49,8 @@ def test_solves_that_run_beside_a_replay_repeat_exactly_and_keep_their_limits(mo
     limits = Fitter.limits
     inline = records(0.0)
     monkeypatch.setattr("olo_stream.regret.best.LONG_SOLVE_BYTES", 0)
-    assert (beside := records(0.0)) == records(0.05) != inline
+    beside = records(0.0)
+    assert beside == records(0.05) != inline
     for record in beside:
         assert record.regret_low - 1e-4 <= record.loss - best(slice(record.rounds)) <= record.regret_high + 1e-4
 
