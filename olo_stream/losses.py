@@ -1,5 +1,6 @@
 """The losses that rounds are scored by."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from olo_stream.kernels import losses as kernels
 from olo_stream.kernels.rows import Floats
 
 PROBABILITY_CLIP = 1e-15
+MAX_LOG_LOSS = -math.log(PROBABILITY_CLIP)  # What a class costs in the round where it is first met.
 CODES = {
     "log": kernels.LOG,
     "squared": kernels.SQUARED,

@@ -141,4 +141,5 @@ def summary(record: RegretRecord) -> str:
         )
     if record.alerts:
         lines["alerts"] = ", ".join(record.alerts)
-    return "\n".join(f"{name:12} {text}" for name, text in lines.items())
+    width = max(map(len, lines)) + 1
+    return "\n".join(f"{name:{width}} {text}" for name, text in lines.items())

@@ -13,6 +13,7 @@ from olo_stream.features.rows import Rows
 from olo_stream.guarantees import Promise
 from olo_stream.kernels.linear.softmax import MAX_CLASSES
 from olo_stream.kernels.rows import Floats, Ints
+from olo_stream.losses import MAX_LOG_LOSS
 
 from .auto import AutoClassifier
 from .base import KernelClassifier
@@ -48,6 +49,7 @@ class OneVsRest(base.Estimator):
         new = [first for code, first in zip(codes.tolist(), firsts.tolist(), strict=True) if code not in self._by_class]
         parts = []
         for start, stop in pairwise(sorted({0, len(plan), *steps[owners[new]].tolist()})):
+            met = len(self._by_class)
             if plan[start] < 0:
                 self.introduce(classes.cut(~plan[start], ~plan[start] + 1).keys.tolist())
             chances = np.empty((stop - start, len(self._by_class)))
@@ -56,9 +58,13 @@ class OneVsRest(base.Estimator):
                 labels = np.zeros(len(scored))
                 labels[owners[classes.keys == code]] = 1
                 chances[:, place] = learner.walk(plan[start:stop], labels, asked, scored)[0]
-            keys = np.tile(np.array(list(self._by_class), np.int64), len(chances))
-            parts.append(Rows(np.arange(len(chances) + 1) * chances.shape[1], keys, self._settle(chances).ravel()))
+            parts += [self._decisions(chances[:1, :met]), self._decisions(chances[1:])]  # A new class is not foreseen.
         return Rows.concat(parts)
+
+    def _decisions(self, chances: Floats) -> Rows:
+        count, width = chances.shape
+        keys = np.tile(np.array(list(self._by_class), np.int64)[:width], count)
+        return Rows(np.arange(count + 1) * width, keys, self._settle(chances).ravel())
 
     def _learn(self, x: Mapping[Any, Any], classes: Iterable[Any], others: Iterable[Any] = ()) -> None:
         named = {code_of(name): name for name in classes}
@@ -119,7 +125,7 @@ class Multiclass(OneVsRest, base.Classifier):
 
 
 class Multilabel(OneVsRest, base.MultiLabelClassifier):
-    """A probability for each label. Its bound is the sum of its classifiers' bounds, where they have one.
+    """A probability for each label. Its bound, if its classifiers have one, sums theirs and each label's first loss.
 
     Examples
     --------
@@ -140,4 +146,6 @@ class Multilabel(OneVsRest, base.MultiLabelClassifier):
         promises = [learner.promise() for learner in self._by_class.values()]
         if not all(promises) or not self.unmet.promise():
             return None
-        return Promise(lambda opponent: sum(each.theorem(opponent) or 0.0 for each in promises if each))
+        return Promise(
+            lambda opponent: sum(MAX_LOG_LOSS + (each.theorem(opponent) or 0.0) for each in promises if each)
+        )

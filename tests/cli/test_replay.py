@@ -121,7 +121,11 @@ def test_a_secret_never_reaches_an_error_message(olo, path, monkeypatch):
 
 def test_the_demo_needs_nothing_and_writes_a_report(olo, tmp_path):
     done = olo("demo", "--out", tmp_path)
-    assert done.code == 0 and "rounds       1,250" in done.out and "olo-demo" in (tmp_path / "report.html").read_text()
+    assert (
+        done.code == 0
+        and done.out.split()[:2] == ["rounds", "1,250"]
+        and "olo-demo" in (tmp_path / "report.html").read_text()
+    )
 
 
 def test_learners_lists_tasks_guarantees_and_parameters(olo):

@@ -79,6 +79,14 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(how, clean, replay, tmp
     assert run.predictions == clean and not run.dead and run.last["rounds"] == 60
 
 
+def test_a_row_of_totals_is_no_event(replay, tmp_path):
+    (tmp_path / "total.csv").write_text(saved() + "Total,60240,88000.5,,,spam\n\n")
+    run = replay(tmp_path / "total.csv", "--set", "events.ignore=when")
+    assert run.last["rounds"] == 60 and [(each["line"], "totals" in each["reason"]) for each in run.dead] == [
+        (62, True)
+    ]
+
+
 def test_gzip_and_parquet_read_as_the_clean_one(clean, replay, tmp_path):
     (tmp_path / "data.gz").write_bytes(gzip.compress(saved().encode()))
     parquet.write_table(pa.table(list(map(list, zip(*rows(), strict=True))), NAMES), tmp_path / "data.parquet")

@@ -30,6 +30,12 @@ def test_blocks_and_snapshots_change_nothing_and_regret_is_within_limits_and_bou
     assert audited.backlog(tasks.inputs(*data, 7)).finish().shard.regret().loss == pytest.approx(record.loss)
 
 
+@pytest.mark.parametrize(("name", "task"), [each for each in tasks.EVERY_LEARNER if each[1] != "bandit"])
+def test_labels_that_come_at_once_cost_nothing_for_delay(name, task):
+    record = tasks.play(tasks.config(name, task), *tasks.stream(task, 120)).shard.regret()
+    assert record.delay_cost == pytest.approx(0, abs=1e-9)
+
+
 BOUNDED = [
     *(
         (name, task, {})

@@ -7,6 +7,7 @@ No column has a type: each cell is read by itself, so a type that shows late in 
 from __future__ import annotations
 
 import csv
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import count, repeat
@@ -27,6 +28,7 @@ from .numerals import read_numeral
 from .table import CHUNK_CHARACTERS, Originals, Table
 
 _BOOLEANS = {"true": True, "false": False}
+_TOTALS = re.compile(r"""[\s",;|]*(grand )?(totals?|sum):?\s*["\t,;|]""", re.IGNORECASE)
 _MISSING = frozenset(MISSING_SPELLINGS)
 
 
@@ -41,13 +43,17 @@ class DelimitedReader:
         done = self._layout.first_line
         for _ in range(done):
             self._text.readline()
-        while lines := self._text.readlines(CHUNK_CHARACTERS):
+        following = self._text.readlines(CHUNK_CHARACTERS)
+        while lines := following:
             faults: dict[int, str] = {}
             if (columns := self._parse_whole(lines)) is not None:
                 starts, records = np.arange(len(lines)), lines
             else:
                 columns, starts, records = self._parse_rows(lines, faults)
+            following = self._text.readlines(CHUNK_CHARACTERS)
             if records:
+                if not following and _TOTALS.match(records[-1]) and not any(map(_TOTALS.match, records[:-1])):
+                    faults[len(records) - 1] = "the last row holds the totals of the others"
                 numbers = starts + done + 1
                 fields = self._fields(columns, numbers)
                 fields.faults = faults

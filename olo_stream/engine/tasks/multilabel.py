@@ -1,6 +1,5 @@
 """Any number of tags. A label lists them, or maps each to true or false; the loss is the sum of their log losses."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -15,7 +14,7 @@ from olo_stream.features.rows import Rows
 from olo_stream.features.values import is_missing, quoted
 from olo_stream.guarantees import FeasibleSet
 from olo_stream.kernels.rows import Floats
-from olo_stream.losses import PROBABILITY_CLIP
+from olo_stream.losses import MAX_LOG_LOSS
 from olo_stream.regret.classes.base import Competitors
 from olo_stream.regret.classes.labels import BestPerLabel
 
@@ -93,7 +92,7 @@ class Multilabel(Classes):
     def score(self, decisions: Rows, play: Play, whose: str) -> Floats:
         tags = play.outcomes
         assert tags is not None
-        missed = tags.sums(np.isnan(decisions.look_up(tags, np.nan)) * -math.log(PROBABILITY_CLIP))
+        missed = tags.sums(np.isnan(decisions.look_up(tags, np.nan)) * MAX_LOG_LOSS)
         return missed + decisions.sums(self.loss.of_predictions(decisions.values, tags.look_up(decisions, 0.0)))
 
     def evidence(self, play: Play, losses: Floats) -> tuple[Rows, Floats]:

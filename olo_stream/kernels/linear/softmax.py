@@ -46,7 +46,13 @@ def step(state: State, keys: Ints, values: Floats, y: float, made: Made, answer:
         for k in range(count):
             end = _pair(shared, codes[k], chances[k] - (codes[k] == y), keys, values, answer, end)
         descend(state, codes[count:end], chances[count:end], 0.0, 1.0)
-    return count
+    if is_new:  # It could not have been foreseen.
+        total = 1e-300
+        for k in range(known):
+            total += chances[k]
+        for k in range(known):
+            chances[k] /= total
+    return known
 
 
 @lean

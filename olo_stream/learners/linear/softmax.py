@@ -9,13 +9,14 @@ from olo_stream.features.names import code_of
 from olo_stream.guarantees import FeasibleSet, Theorem
 from olo_stream.kernels.linear import common, softmax
 from olo_stream.kernels.rows import Floats
+from olo_stream.losses import MAX_LOG_LOSS
 
 from ..base import Positive, WideLearner
 from .ogd import OGDRegressor
 
 
 class Softmax(WideLearner, base.Classifier):
-    """`OGD` on the log loss of a softmax over classes, with all weights in one ball. It has OGD's bound.
+    """`OGD` on the log loss of a softmax over classes, in one ball. Its bound is OGD's, and each class's first loss.
 
     Examples
     --------
@@ -51,7 +52,8 @@ class Softmax(WideLearner, base.Classifier):
         return FeasibleSet("ball", self.radius, self.intercept)
 
     def _theorem(self, shared: list[float]) -> Theorem | None:
-        return self._descent._theorem(shared)
+        descent, meetings = self._descent._theorem(shared), MAX_LOG_LOSS * shared[softmax.CLASS_COUNT]
+        return descent and (lambda opponent: None if (bound := descent(opponent)) is None else bound + meetings)
 
     def introduce(self, codes: list[int]) -> None:
         shared = self.state()["shared"]
