@@ -13,9 +13,8 @@ def test_a_wheel_runs_the_demo_from_an_empty_folder(tmp_path):
     (wheel,), empty = tmp_path.glob("*.whl"), tmp_path / "empty"
     subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, tmp_path / "site"], check=True)
     empty.mkdir()
-    path = os.pathsep.join(
-        [str(tmp_path / "site"), sysconfig.get_path("purelib")]
-    )  # With -S, the editable install is not seen.
+    # With -S, the editable install is not seen.
+    path = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
     done = subprocess.run(
         [sys.executable, "-S", "-m", "olo_stream", "demo"],
         cwd=empty,

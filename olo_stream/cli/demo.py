@@ -14,7 +14,7 @@ from olo_stream.regret.record import RegretRecord
 from olo_stream.settings import read_tree, settings_from
 from olo_stream.settings.load import assign
 
-from .inference import Opened
+from .opening import Opened
 from .publish import publish
 from .replay import Results, replay
 from .run import worker_for

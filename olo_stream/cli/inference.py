@@ -1,18 +1,11 @@
-"""Opens the files of `replay` and `publish`: checks the settings against them, and infers what they leave out."""
+"""Infers from a file the settings that a replay was not given."""
 
 from __future__ import annotations
 
-import argparse
-import logging
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-from olo_connectors.files.delays import Delay
 from olo_connectors.files.source import DataFile
 from olo_stream import losses
 from olo_stream.engine.identify import roles_of
@@ -20,42 +13,17 @@ from olo_stream.engine.tasks.binary import PLAIN, class_name
 from olo_stream.errors import UserError
 from olo_stream.features import survey
 from olo_stream.features.roles import Role
+from olo_stream.features.survey import Columns
 from olo_stream.features.times import COMPACT_DATE, DAY_AND_MONTH
 from olo_stream.features.values import as_name, as_number, is_missing
 from olo_stream.kernels.linear.softmax import MAX_CLASSES
 from olo_stream.learners import CATALOGUE
-from olo_stream.settings import Settings, read_tree, settings_from
-from olo_stream.settings.load import assign
-from olo_stream.settings.schema import DEFAULT_WAIT, UNLABELLED
+from olo_stream.settings import Settings
 
-from .shared import listed, missing_fields, named_fields, require_fields, role_lines, warn_about_fields
+from .shared import listed, missing_fields
 
-log = logging.getLogger(__name__)
-SAMPLE_ROWS, SAMPLE_CELLS, SAMPLE_FIELDS = 2000, 100_000, 5000
+SAMPLE_ROWS = 2000
 USUAL = 0.9  # The share of labels that must fit a task; the rest become dead letters.
-
-
-@dataclass
-class Opened:
-    settings: Settings
-    events: DataFile
-    labels: DataFile | None
-    delay: Delay | None
-
-
-def _sample(data: DataFile, named: Sequence[tuple[str, str]]) -> dict[str, list[Any]]:
-    """The first rows by column. Refuses a name that no row of the file has."""
-    with closing(data.tables()) as tables:
-        if (first := next(tables, None)) is None or len(first.fields.faults) == len(first.lines):
-            cause = f"; line {first.lines[0]}: {first.fields.faults[0]}" if first else ""
-            raise UserError(f"{data.path} has no rows that can be read{cause}")
-        names = present = data.layout.names if data.layout else first.fields.names()
-        while not data.layout and missing_fields(named, present) and (later := next(tables, None)):
-            present = list(dict.fromkeys([*present, *later.fields.names()]))
-    require_fields(named, present, data.path)
-    names = names[:SAMPLE_FIELDS]
-    rows = min(SAMPLE_ROWS, max(100, SAMPLE_CELLS // max(len(names), 1)))
-    return {name: first.fields.get(name, rows) for name in names}
 
 
 def _first_values(data: DataFile, field: str, enough: int) -> list[Any]:
@@ -68,10 +36,8 @@ def _first_values(data: DataFile, field: str, enough: int) -> list[Any]:
 
 
 def _infer_task(settings: Settings, data: DataFile) -> str:
-    loss, served = (
-        settings.model.loss or settings.model.params.get("loss"),
-        list(CATALOGUE.get(settings.model.learner, ())),
-    )
+    loss = settings.model.loss or settings.model.params.get("loss")
+    served = list(CATALOGUE.get(settings.model.learner, ()))
     if len(served) == 1 and served != ["binary"]:
         return served[0]
     if settings.labels.positive is not None or (loss in losses.CODES and loss != "log"):
@@ -123,8 +89,10 @@ def _infer_classes(settings: Settings, data: DataFile, has_arms: bool) -> list[A
     return [names[name] for name in sorted(names)]
 
 
-def _infer_date_order(data: DataFile, field: str, sample: Sequence[Any]) -> str | None:
-    spellings = [as_name(value) for value in sample if not is_missing(value)]
+def infer_date_order(settings: Settings, data: DataFile, columns: Columns) -> str | None:
+    if not (field := settings.events.time) or settings.events.date_order:
+        return None
+    spellings = [as_name(value) for value in columns.get(field, ()) if not is_missing(value)]
     if spellings and all(map(COMPACT_DATE.fullmatch, spellings)):
         return "ymd"
     if spellings and all(30_000 < (as_number(each) or 0) < 60_000 for each in spellings):
@@ -144,119 +112,29 @@ def _infer_date_order(data: DataFile, field: str, sample: Sequence[Any]) -> str 
     )
 
 
-def _check_delay(options: argparse.Namespace, settings: Settings) -> Delay | None:
-    makes_labels = settings.labels.ahead or settings.events.lags or settings.task in UNLABELLED
-    if makes_labels and (options.delay or getattr(options, "labels", None)):
-        raise UserError("--delay and --labels do not go with labels.ahead, events.lags, or a task that has no labels")
-    if isinstance(settings.labels.ahead, str) and not settings.events.time and options.command == "replay":
-        raise UserError(
-            "labels.ahead: a duration needs a clock; name the column of times with --set events.time=COLUMN"
-        )
-    if not options.delay:
-        return None
-    delay = Delay.parse(options.delay)
-    if getattr(options, "labels", None):
-        raise UserError("--delay holds back labels that are in FILE; those in --labels come at their own times")
-    if delay.rows is None and not settings.events.time:
-        raise UserError("--delay: a duration needs a clock; name the column of times with --set events.time=COLUMN")
-    if not delay.column and delay.milliseconds > settings.wait_ms:
-        raise UserError(
-            f"--delay {options.delay} is longer than labels.wait ({settings.labels.wait or DEFAULT_WAIT}), "
-            "so no label would be in time"
-        )
-    return delay
-
-
-def _guessed(guesses: Mapping[str, Any], tree: Mapping[str, Any]) -> Settings:
-    """Under the first task that the settings allow. It serves only to read the first rows."""
-    for task in ("binary", "regression", "multiclass", "bandit", "experts", "portfolio"):
-        with suppress(UserError):
-            return settings_from({**guesses, **tree, "task": task})
-    return settings_from({**guesses, **tree})
-
-
-def open_files(options: argparse.Namespace, infer: bool) -> Opened:
-    tree = read_tree(options.config, options.set)
-    if options.label:
-        assign(tree, "labels.field", options.label)
-    guesses = {
-        "name": re.sub(r"[^A-Za-z0-9_-]+", "-", Path(options.file).name.partition(".")[0])[:200] or "replay",
-        "task": "binary",
-    }
-    settings = (
-        settings_from((guesses if infer else {}) | tree) if "task" in tree or not infer else _guessed(guesses, tree)
-    )
-    delay, labels_path = _check_delay(options, settings), getattr(options, "labels", None)
-    also = (delay.column,) if delay and delay.column else ()
-    events = DataFile(options.file, settings, options.decimal, also)
-    named = [*named_fields(settings, with_label=not labels_path), *(("--delay", name) for name in also)]
-    named = [(key, name) for key, name in named if key != "events.arms" or name != "arms"]
-    columns = _sample(
-        events, [("--label" if key == "labels.field" and not options.config else key, name) for key, name in named]
-    )
-    labels = DataFile(labels_path, settings, options.decimal) if labels_path else None
-    if labels:
-        _sample(
-            labels,
-            [
-                item
-                for item in settings.reserved_fields.items()
-                if item[0].startswith("labels") or item[0] in ("events.id", "events.time")
-            ],
-        )
-
-    inferred: dict[str, Any] = {}
-    if infer and "task" not in tree:
-        inferred["task"] = _infer_task(settings, labels or events)
-    task = inferred.get("task", settings.task)
-    if infer and task == "bandit" and not settings.labels.classes:
-        has_arms = "arms" in settings.model.params or not missing_fields([("", settings.events.arms)], list(columns))
-        if classes := _infer_classes(settings, labels or events, has_arms):
-            inferred["labels.classes"] = classes
-    if (
-        infer
-        and task in ("portfolio", "experts")
-        and not settings.experts
-        and not settings.events.features
-        and not settings.events.ignore
-    ):
-        roles = roles_of(settings)
-        if words := [name for name in columns if survey.describe(name, columns[name], roles) == "category"]:
-            inferred["events.ignore"] = [*words, *also]  # A column of dates or names is no expert.
-    elif infer and not settings.events.topic and "text" not in settings.events.model_fields_set:
-        free = [name for name in columns if roles_of(settings).of(name) is Role.FEATURE and name not in also]
+def _infer_roles(settings: Settings, task: str, columns: Columns, late: Sequence[str]) -> dict[str, Any]:
+    events, roles, inferred = settings.events, roles_of(settings), dict[str, Any]()
+    unfit = [name for name in late if roles.of(name) is Role.FEATURE and not events.features]
+    if task in ("portfolio", "experts") and not (settings.experts or events.features or events.ignore):
+        # A column of dates or names is no expert.
+        unfit += [name for name in columns if survey.describe(name, columns[name], roles) == "category"]
+    elif not events.topic and "text" not in events.model_fields_set:
+        free = [name for name in columns if roles.of(name) is Role.FEATURE and name not in late]
         if text := [name for name in free if survey.looks_like_text(columns[name])]:
             inferred["events.text"] = text
-    if (
-        (time := settings.events.time)
-        and not settings.events.date_order
-        and (order := _infer_date_order(events, time, columns.get(time, ())))
-    ):
-        if not infer:
-            raise UserError(
-                f'events.date_order: the worker could not tell how to read these dates; set it to "{order}"'
-            )
-        inferred["events.date_order"] = order
-    if (
-        infer
-        and also
-        and roles_of(settings).of(also[0]) is Role.FEATURE
-        and not settings.events.features
-        and "events.ignore" not in inferred
-    ):
-        inferred["events.ignore"] = [*settings.events.ignore, *also]  # It is not known until the label comes.
-    for key, value in inferred.items():
-        assign(tree, key, value)
-    settings = settings_from((guesses if infer else {}) | tree)
+        if not {"features", "ignore"} & events.model_fields_set:
+            unfit += [name for name in free if name not in text and survey.looks_like_ids(columns[name])]
+    return inferred | ({"events.ignore": [*events.ignore, *unfit]} if unfit else {})
 
-    log.info("%s: %s", events.path, events.format)
-    log.info(
-        "%s",
-        "\n".join(
-            [*role_lines(settings, columns), *(f"  inferred:  {key} = {value}" for key, value in inferred.items())]
-        ),
-    )
-    warn_about_fields(settings, columns, columns.get(settings.labels.field))
-    return Opened(
-        settings, DataFile(options.file, settings, options.decimal, also) if inferred else events, labels, delay
-    )
+
+def infer_settings(
+    settings: Settings, knows_task: bool, labelled: DataFile, columns: Columns, late: Sequence[str]
+) -> dict[str, Any]:
+    """By key. `labelled` holds the labels, and the `late` columns are not known until the label comes."""
+    inferred: dict[str, Any] = {} if knows_task else {"task": _infer_task(settings, labelled)}
+    task = inferred.get("task", settings.task)
+    if task == "bandit" and not settings.labels.classes:
+        has_arms = "arms" in settings.model.params or not missing_fields([("", settings.events.arms)], list(columns))
+        if classes := _infer_classes(settings, labelled, has_arms):
+            inferred["labels.classes"] = classes
+    return inferred | _infer_roles(settings, task, columns, late)

@@ -9,7 +9,7 @@ from olo_connectors.files.publish import Publisher
 from olo_stream.errors import UserError
 from olo_stream.runtime.inputs import input_topics
 
-from .inference import Opened, open_files
+from .opening import Opened, open_files
 from .shared import progress_bar, reached
 
 SLICE_ROWS = 1000  # Events and labels go out side by side, for a worker that is already running.

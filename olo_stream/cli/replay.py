@@ -23,7 +23,7 @@ from olo_stream.runtime.secret import model_secret
 from olo_stream.runtime.shard import Shard
 from olo_stream.runtime.warmup import announce_compiling
 
-from .inference import Opened, open_files
+from .opening import Opened, open_files
 from .shared import progress_bar, summary
 
 log = logging.getLogger(__name__)

@@ -72,9 +72,8 @@ def hedge_minimax() -> Chart:
         for s in range(40)
     ]
     curves = {"Hedge": np.mean(runs, 0)[HORIZONS - 1], "its bound": np.sqrt(HORIZONS * math.log(16))}
-    curves["lower bound for any learner"] = 0.8 * np.sqrt(
-        HORIZONS
-    )  # Half the mean of the largest of 16 normals is 0.88.
+    # Half the mean of the largest of 16 normals is 0.88.
+    curves["lower bound for any learner"] = 0.8 * np.sqrt(HORIZONS)
     return Chart("Hedge on coin flips", "Sixteen experts; the mean of 40 runs.", "rounds", HORIZONS, curves, True)
 
 
@@ -100,10 +99,8 @@ def logarithmic() -> Chart:
     horizons, runs = 4 * HORIZONS, []
     for seed in range(4):
         labels = np.random.default_rng(seed).choice([-1.0, 1.0], horizons[-1])
-        least, rows = (
-            np.arange(1, len(labels) + 1) - labels.cumsum() ** 2 / np.arange(1, len(labels) + 1),
-            Rows.empty(len(labels)),
-        )
+        least = np.arange(1, len(labels) + 1) - labels.cumsum() ** 2 / np.arange(1, len(labels) + 1)
+        rows = Rows.empty(len(labels))
         newton = learners.ONSRegressor(radius=1.0, width=1).walk(~np.arange(len(labels)), labels, rows, rows)[0]
         game, points = Game(1, learners.OGDRegressor(radius=1.0, convexity=2.0)), []
         for label in labels.tolist():

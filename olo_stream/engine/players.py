@@ -148,10 +148,8 @@ class Players:
         times = written.tolist()
         if written.min() == NO_TIME:
             times = [None if time == NO_TIME else time for time in times]
-        ids, keys = (
-            arrivals.event_list(lambda parsed: parsed.ids, rows),
-            arrivals.event_list(lambda parsed: parsed.keys, rows),
-        )
+        ids = arrivals.event_list(lambda parsed: parsed.ids, rows)
+        keys = arrivals.event_list(lambda parsed: parsed.keys, rows)
         records = self._task.encode(ids, play.asked.predictions[PUBLISHED], versions.tolist(), times)
         if details:
             further = (dict(zip(details, row, strict=True)) for row in np.array(list(details.values())).T.tolist())

@@ -28,9 +28,8 @@ _SHORT = 100
 _SCALARS = frozenset({float, int, str, type(None)})
 _FEATURE, _UNUSED = Role.FEATURE, (Role.RESERVED, Role.IGNORED)
 _NO_INTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
-_Plan = tuple[
-    Callable[[Any], Any], Callable[..., None], tuple[Ints, Floats]
-]  # For records that hold just these numbers.
+# For records that hold just these numbers.
+_Plan = tuple[Callable[[Any], Any], Callable[..., None], tuple[Ints, Floats]]
 Entries = tuple[Ints, Ints, Floats]  # Row numbers, keys and values.
 
 
@@ -139,10 +138,8 @@ class Encoder:
             and (is_flat or flatten(x).keys() == x.keys())
         ):
             pick, room = itemgetter(*sorted(x, key=lambda name: self.field(str(name))[1])), np.empty(len(x))
-            self._plan, self._packed = (
-                (pick, partial(struct.Struct(f"{len(x)}d").pack_into, room.data, 0), (keys, room)),
-                None,
-            )
+            self._plan = (pick, partial(struct.Struct(f"{len(x)}d").pack_into, room.data, 0), (keys, room))
+            self._packed = None
             keys = keys.copy()  # Callers may take the plan's keys to mean the plan's values.
         self._last = dict(x) if is_flat else None, (keys, values)
         return keys, values

@@ -31,6 +31,12 @@ def looks_like_text(column: Sequence[Any]) -> bool:
     return words >= 3 and (len(names) > 0.2 * filled or len(names) > 200 or words >= 6)
 
 
+def looks_like_ids(column: Sequence[Any]) -> bool:
+    """Names or dates that hardly ever repeat. A comparator with a weight for each would fit every label."""
+    names = _names_in(column)
+    return len(names) >= max(MIN_LEAK_ROWS, 0.95 * len(column)) and not all(map(_DRESSED_NUMBER.fullmatch, names))
+
+
 def describe(name: str, column: Sequence[Any], roles: Roles) -> str:
     role = roles.of(name)
     if role is not Role.FEATURE:
@@ -49,7 +55,7 @@ def cautions(columns: Columns, roles: Roles) -> Iterator[str]:
                 yield f"{name!r} holds values such as {names[0]!r}, which are read as categories and not as numbers"
             elif sum(as_number(value) is None for value in column) <= len(column) / 10 < len(set(column)):
                 yield f"{name!r} holds numbers, but also {names[0]!r}, which is read as a category"
-            elif len(names) >= max(MIN_LEAK_ROWS, 0.95 * len(column)):
+            elif looks_like_ids(column):
                 yield f"{name!r} is different in almost every row, so nothing can be learned from it; see events.ignore"
 
 

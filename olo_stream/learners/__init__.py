@@ -26,7 +26,8 @@ from .linear.perceptron import Perceptron
 from .linear.softmax import Softmax
 from .linear.threshold import Threshold
 from .one_vs_rest import Multiclass, Multilabel
-from .portfolios.eg import EG, AutoPortfolio
+from .portfolios.auto import AutoPortfolio
+from .portfolios.eg import EG
 from .portfolios.ons import ONSPortfolio
 from .portfolios.universal import Universal
 from .second_order.ons import ONSClassifier, ONSRegressor

@@ -76,10 +76,8 @@ class Monitor:
                     names = [
                         name for name in broker.topics(self._topics or None) if self._topics or name.endswith(".regret")
                     ]
-                    sources, looked = (
-                        {Input(name, 0) for name in sorted(names)[:MAX_PIPELINES]} - reading,
-                        time.monotonic(),
-                    )
+                    sources = {Input(name, 0) for name in sorted(names)[:MAX_PIPELINES]} - reading
+                    looked = time.monotonic()
                     for source, start in broker.offsets(sources, "start").items() if sources else ():
                         reader.seek(source, max(start, self._positions.get(source, 0)))
                     reading |= sources

@@ -128,10 +128,8 @@ class BestInHindsight(Comparator):
             start = ZERO
 
         def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:
-            effort, ours = (
-                Effort(FINAL_TOLERANCE if final else RUNNING_TOLERANCE, stop),
-                counted_loss + our_loss(uncounted()),
-            )
+            effort = Effort(FINAL_TOLERANCE if final else RUNNING_TOLERANCE, stop)
+            ours = counted_loss + our_loss(uncounted())
             best, safest, now_folded = self._solve(promise(), folded, start, effort, folding, final)
 
             def adopt() -> None:

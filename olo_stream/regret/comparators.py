@@ -130,11 +130,9 @@ class Summed(Comparator):
     def _settle(self) -> None:
         best, self.solved = self.members.best(self._sums), self._counted
         self.predictor = self.safest = best.predictor
-        self._lower, self._upper, self._estimate = (
-            best.lower,
-            best.upper,
-            best.upper if best.estimate is None else best.estimate,
-        )
+        self._lower = best.lower
+        self._upper = best.upper
+        self._estimate = best.upper if best.estimate is None else best.estimate
 
     def lower(self) -> float:
         return self._lower

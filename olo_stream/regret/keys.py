@@ -48,18 +48,14 @@ class KeyRegret(Lane):
         return np.array([codes, *(np.bincount(places, column, len(codes)) for column in columns)])
 
     def job(self, history: History, final: bool) -> Job | None:
-        seen, kept, pressed = (
-            (history.rounds, self._comparator.solved),
-            history.rounds - self._kept_from,
-            self.pressure(history) >= 1,
-        )
+        seen = (history.rounds, self._comparator.solved)
+        kept = history.rounds - self._kept_from
+        pressed = self.pressure(history) >= 1
         if not kept or (seen == self._seen and not final and not pressed):
             return None
-        promise, predictor, settled = (
-            history.promise(self._kept_from, history.rounds),
-            self._comparator.predictor,
-            self._settled,
-        )
+        promise = history.promise(self._kept_from, history.rounds)
+        predictor = self._comparator.predictor
+        settled = self._settled
         folding = kept - self._room.rounds(history) // 2 if pressed else 0
 
         def run(stop: Callable[[], bool]) -> tuple[Adopt, float]:

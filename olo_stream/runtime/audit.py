@@ -154,10 +154,8 @@ def _audit_shard(broker: Broker, settings: Settings, record: RegretRecord, setup
         for outputs in _join_again(broker, shard.engine, _held_ranges(broker, spans), own):
             for scored in outputs.scored:
                 if count := min(len(scored.labels), record.rounds - history.rounds):
-                    losses, weights = (
-                        scored.losses[PUBLISHED][:count],
-                        None if scored.weights is None else scored.weights[:count],
-                    )
+                    losses = scored.losses[PUBLISHED][:count]
+                    weights = None if scored.weights is None else scored.weights[:count]
                     unpredicted += int(np.isnan(losses).sum())
                     history.add(scored.rows.cut(0, count), scored.labels[:count], np.nan_to_num(losses), weights, None)
     ours = theirs = our_loss(blocks := history.span(0, history.rounds))

@@ -94,11 +94,9 @@ class ModelFile:
 
     def load_into(self, shard: Shard) -> None:
         """Its theorem was for a fresh start, so the shard then publishes no bound."""
-        engine, players, trained = (
-            shard.engine,
-            shard.engine.players,
-            identity(self.settings.models[self.settings.model.serve]),
-        )
+        engine = shard.engine
+        players = shard.engine.players
+        trained = identity(self.settings.models[self.settings.model.serve])
         pairs = {key: (_setting(self.settings, key), _setting(shard.settings, key)) for key in _MUST_MATCH}
         pairs |= {
             "model.loss": (self.state["loss"], engine.task.loss.name),

@@ -89,11 +89,9 @@ class Serving:
 
     def _publish(self, outputs: Outputs | None, regret: Sequence[RegretRecord], report: bool) -> None:
         for record in regret:
-            record.lag, record.offsets, record.shards = (
-                self._inputs.lag,
-                self._shard.offsets(),
-                self._shard.settings.kafka.shards,
-            )
+            record.lag = self._inputs.lag
+            record.offsets = self._shard.offsets()
+            record.shards = self._shard.settings.kafka.shards
         positions = self._shard.engine.merge.positions if report else None
 
         def committed() -> None:

@@ -70,10 +70,8 @@ class RegretTracker:
         settings = settings_from(
             {"name": "tracker", "task": task, "model": scoring, "events": fields, "regret": regret}
         )
-        self._task, self._encoder = (
-            task_for(settings),
-            Encoder(Roles(settings.events.text, settings.events.categorical)),
-        )
+        self._task = task_for(settings)
+        self._encoder = Encoder(Roles(settings.events.text, settings.events.categorical))
         self._own = own if own and own.own_loss == self._task.loss else None
         own_set = own.feasible_set if own else None
         subject = subject_of(type(model).__name__, self._task, own_set, own_set, None)

@@ -124,10 +124,8 @@ class Worker:
 
     def _hold(self, real: Broker, seat: Seat, until_idle_s: float | None) -> None:
         settings, number, status = self._settings, seat.number, self.status
-        broker, name = (
-            broker_for(real, settings, number),
-            settings.name + f" (shard {number})" * (settings.kafka.shards > 1),
-        )
+        broker = broker_for(real, settings, number)
+        name = settings.name + f" (shard {number})" * (settings.kafka.shards > 1)
         with ExitStack() as stack:
             with self._tail(broker, number) as tail:
                 if settings.kafka.shards == 1:
@@ -194,10 +192,8 @@ class Worker:
         place = None if start is None else starting_place(start, "--from")
         with closing(self._connect()) as broker, ExitStack() as stack:
             self._prepare(broker)
-            member, since = (
-                stack.enter_context(closing(broker.join(settings.name, settings.topic("state")))),
-                time.monotonic(),
-            )
+            member = stack.enter_context(closing(broker.join(settings.name, settings.topic("state"))))
+            since = time.monotonic()
             while len(member.owned()) < len(shards):
                 if time.monotonic() - since > RESET_PATIENCE_S:
                     raise UserError(f"A worker is running {settings.name}. Stop it, and any standby, first")

@@ -119,6 +119,18 @@ def test_a_secret_never_reaches_an_error_message(olo, path, monkeypatch):
     assert done.code == 2 and "kafka.sasl_password" in done.err and "hunter2" not in done.err
 
 
+def test_a_column_that_never_repeats_is_left_out_unless_asked_for(replay, tmp_path):
+    x, y = streams.logistic(200, 2)
+    rows = [
+        row | {"trace": f"t-{i}", "y": label}
+        for i, (row, label) in enumerate(zip(streams.dicts(x), y.tolist(), strict=True))
+    ]
+    path = streams.write_jsonl(tmp_path / "traced.jsonl", rows)
+    plain, kept = replay(path), replay(path, "--set", "events.ignore=[]")
+    assert "events.ignore = ['trace']" in plain.err and "different in almost every row" in kept.err
+    assert kept.last["comparator_loss"] < 1 < 50 < plain.last["comparator_loss"]
+
+
 def test_the_demo_needs_nothing_and_writes_a_report(olo, tmp_path):
     done = olo("demo", "--out", tmp_path)
     assert (

@@ -49,10 +49,8 @@ def test_any_block_size_equals_predict_one_and_learn_one_in_turn(name, most, res
 
 
 def test_regret_records_do_not_depend_on_block_size():
-    inputs, config = (
-        delayed(*streams.mixed(2500)),
-        settings(regret__history=700, regret__window=300, events__ignore="note"),
-    )
+    inputs = delayed(*streams.mixed(2500))
+    config = settings(regret__history=700, regret__window=300, events__ignore="note")
     runs = [Driver(config, every=250).backlog(inputs, most=most) for most in (9, 10_000)]
     small, large = ([r.model_dump(exclude={"time"}) for r in (*run.records, run.shard.final_regret())] for run in runs)
     assert small == large and [record["rounds"] for record in small] == [*range(250, 2501, 250), 2500]

@@ -79,9 +79,8 @@ def test_a_dead_router_holds_the_merge_and_nothing_expires_for_it(trial):
     eventually(lambda: "(shard" in first.log() and "(shard" in second.log())
     with Load(trial, rate=500) as load:
         eventually(lambda: trial.counts().get("joined"))
-        (first if "(shard 1)" in first.log().splitlines()[-1] else second).send_signal(
-            signal.SIGSTOP
-        )  # It routes labels.
+        # It routes labels.
+        (first if "(shard 1)" in first.log().splitlines()[-1] else second).send_signal(signal.SIGSTOP)
         time.sleep(9)
         for worker in (first, second):
             worker.send_signal(signal.SIGCONT)

@@ -63,18 +63,17 @@ def test_a_stream_through_the_broker_equals_its_replay(stream, trial, olo, repla
     assert olo("publish", path, "--config", trial.config, "--delay", delay).code == 0
     assert "y" not in trial.read("events")[0]
     run(olo, trial)
-    expected, published, last = (
-        replay(path, "--config", trial.config, "--delay", delay),
-        trial.read("predictions"),
-        trial.read("regret")[-1],
-    )
+    expected = replay(path, "--config", trial.config, "--delay", delay)
+    published = trial.read("predictions")
+    last = trial.read("regret")[-1]
     if stream != "flights":  # A file with no times has no clock; records on a broker always have one.
         published = [{name: value for name, value in each.items() if name != "time"} for each in published]
     assert published == expected.predictions and len(published) == len(records)
+    # A file's end ends all waits.
     last["counts"] |= {
         "expired": last["counts"]["expired"] + last["counts"]["pending"],
         "pending": 0,
-    }  # A file's end ends all waits.
+    }
     assert {name: last[name] for name in SAME} == {name: expected.last[name] for name in SAME}
     audit = olo("audit", trial.config, "--json")
     assert audit.code == 0 and json.loads(audit.out)["recomputed"]["regret"] == pytest.approx(last["regret"])

@@ -130,10 +130,8 @@ def test_mean_regret_is_under_the_bound_and_the_interval_covers_the_truth(name, 
 def test_a_linear_policy_stays_under_its_bound_against_the_best_arm_of_each_round(name, delay):
     rounds, regrets, bounds = 12_000 if delay == 1000 else 4000, [], []
     for seed in SEEDS:
-        policy, rng = (
-            getattr(learners, name)(seed=seed, full_arms=2, **{"alpha": "theory"} if name == "LinUCB" else {}),
-            np.random.default_rng(seed),
-        )
+        policy = getattr(learners, name)(seed=seed, full_arms=2, **{"alpha": "theory"} if name == "LinUCB" else {})
+        rng = np.random.default_rng(seed)
         xs, luck, waiting, regret = rng.uniform(-1, 1, rounds).tolist(), rng.random(rounds).tolist(), [], 0
         for t, x in enumerate(xs):
             decision = policy.decide([1, -1], {"x": x})
@@ -193,10 +191,8 @@ def test_policies_work_in_rivers_evaluation():
 def test_arms_that_are_new_are_judged_by_their_features():
     policy, rng, earned = learners.AutoBandit(), np.random.default_rng(0), []
     for t in range(1500):
-        arms, likes = (
-            {f"ad{t}-{k}": {"topic": topic} for k, topic in enumerate(["cars", "food", "golf"])},
-            rng.choice(["cars", "food", "golf"]).item(),
-        )
+        arms = {f"ad{t}-{k}": {"topic": topic} for k, topic in enumerate(["cars", "food", "golf"])}
+        likes = rng.choice(["cars", "food", "golf"]).item()
         decision = policy.decide(arms, {"likes": likes})
         earned.append(arms[decision.arm]["topic"] == likes)
         policy.learn(decision, earned[-1])

@@ -73,10 +73,8 @@ def test_the_gaussian_process_is_exact_within_its_budget_and_close_beyond_it():
         model, ys, k = L.GaussianProcess(budget=budget, amplitude=2.0), np.sin(xs).sum(1), plain.gram(xs, xs)
         for x, y in zip(streams.dicts(xs[:-9]), ys.tolist(), strict=False):
             model.learn_one(x, y)
-        solved, told = (
-            np.linalg.solve(k[:-9, :-9] + 0.09 * np.eye(len(xs) - 9), k[:-9, -9:]),
-            list(map(model.describe_one, streams.dicts(xs[-9:]))),
-        )
+        solved = np.linalg.solve(k[:-9, :-9] + 0.09 * np.eye(len(xs) - 9), k[:-9, -9:])
+        told = list(map(model.describe_one, streams.dicts(xs[-9:])))
         expected = [ys[:-9] @ solved, 2 * np.sqrt(1.09 - (solved * k[:-9, -9:]).sum(0))]
         assert model.stored <= budget
         return np.abs([[each[name] for each in told] for name in ("prediction", "std")] - np.array(expected)).max()
@@ -123,6 +121,7 @@ def test_a_mixer(model, rule, losses):
     [
         (L.EG(), plain.eg, 4, 1e-9),
         (L.ONSPortfolio(), plain.ons_portfolio, 4, 1e-3),
+        (L.AutoPortfolio(), plain.three_funds, 4, 1e-3),
         (L.Universal(), plain.universal_of_two, 2, 0.01),
     ],
     ids=lambda each: type(each).__name__,

@@ -18,11 +18,9 @@ def trained(name, task, **keys):
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "experts", "bandit", "portfolio"])
 def test_a_saved_pipeline_and_an_imported_model_go_on_alike(task, tmp_path):
-    (first, event), restored, warm = (
-        trained("Auto", task),
-        Pipeline(tasks.config("Auto", task)),
-        Pipeline(tasks.config("Auto", task)),
-    )
+    (first, event) = trained("Auto", task)
+    restored = Pipeline(tasks.config("Auto", task))
+    warm = Pipeline(tasks.config("Auto", task))
     first.export_model(tmp_path / "m.olo")
     warm.import_model(tmp_path / "m.olo")
     restored.restore(first.save())

@@ -39,6 +39,5 @@ def test_stored_state_opens_and_goes_on_as_it_did(world, version):
     assert now[0] == [pytest.approx(each, rel=1e-9) for each in predictions] and list(map(list, now[1])) == dead
     assert now[2]["counts"].items() >= regret["counts"].items() and now[2]["loss"] == pytest.approx(regret["loss"])
     assert now[2]["challengers"]["ogd"]["loss"] == pytest.approx(regret["challengers"]["ogd"]["loss"])
-    assert now[2]["comparator_loss"] == pytest.approx(
-        regret["comparator_loss"], rel=0.1
-    )  # Folds follow the wall clock.
+    # Folds follow the wall clock.
+    assert now[2]["comparator_loss"] == pytest.approx(regret["comparator_loss"], rel=0.1)

@@ -168,11 +168,9 @@ class Load:
         )
         for worker in workers:
             self.trial.stop(worker)
-        predictions, records, last = (
-            self.trial.read("predictions"),
-            self.trial.read("regret"),
-            self.trial.last_records(),
-        )
+        predictions = self.trial.read("predictions")
+        records = self.trial.read("regret")
+        last = self.trial.last_records()
         assert sorted(each["id"] for each in predictions) == list(range(self.count))
         once = dict.fromkeys(("events", "predictions", "labels", "joined"), self.count)
         assert {name: count for name, count in self.trial.counts().items() if count} == once

@@ -252,6 +252,16 @@ def ons_portfolio(relatives, beta=1.0, delta=0.125):
         w = p.value
 
 
+def three_funds(relatives):
+    count, wealths = relatives.shape[1], np.ones(3)
+    trend = AdaHedge(count)
+    for x, reversion in zip(relatives, ons_portfolio(relatives), strict=True):
+        holdings = np.array([trend.weights(), reversion, np.full(count, 1 / count)])
+        yield wealths @ holdings / wealths.sum()
+        wealths = wealths * (holdings @ x)
+        trend.update(-x / (holdings[0] @ x))
+
+
 def universal_of_two(relatives):
     shares = (np.arange(2000) + 0.5) / 2000
     portfolios, wealths = np.array([shares, 1 - shares]), np.ones(2000)

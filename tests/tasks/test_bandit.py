@@ -30,10 +30,8 @@ def test_with_only_clicks_reported_the_interval_covers_the_true_regret_and_a_cha
             }
         )
         driver = driver.restart() if start == 2000 else driver
-    record, earned = (
-        driver.finish().shard.final_regret(),
-        sum(clicks[p["prediction"]][p["id"]] for p in driver.predictions),
-    )
+    record = driver.finish().shard.final_regret()
+    earned = sum(clicks[p["prediction"]][p["id"]] for p in driver.predictions)
     assert (
         record.loss == 4000 - earned and record.best == "b" and not record.exact and not record.counts["model_errors"]
     )

@@ -95,10 +95,8 @@ def test_a_box_and_a_simplex(shape, loss):
     events, labels = data = tasks.stream("regression")
     record, _ = last("OGD", "regression", data, model__params={"shape": shape, "radius": 0.7, "loss": loss})
     w = cp.Variable(5)
-    errors, within = (
-        optima.matrix(events) @ w - labels,
-        [cp.abs(w) <= 0.7] if shape == "box" else [w >= 0, cp.sum(w) == 0.7],
-    )
+    errors = optima.matrix(events) @ w - labels
+    within = [cp.abs(w) <= 0.7] if shape == "box" else [w >= 0, cp.sum(w) == 0.7]
     assert record.exact and record.comparator_loss == pytest.approx(
         solved(cp.sum_squares(errors) if loss == "squared" else cp.norm1(errors), *within), rel=1e-5
     )

@@ -57,10 +57,8 @@ BOUNDED = [
 def contrary_stream(name, task, params, delay, count=400):
     """Each label is the one that the learner, with the labels that it has by then, least expects."""
     model, rng = class_of(name, task)(**params), np.random.default_rng(0)
-    events, labels = (
-        streams.dicts(rng.random((count, 4)).round() if task == "experts" else rng.normal(size=(count, 3))),
-        [],
-    )
+    events = streams.dicts(rng.random((count, 4)).round() if task == "experts" else rng.normal(size=(count, 3)))
+    labels = []
     for t, x in enumerate(events):
         says = model.predict_one(x) > (0.5 if task == "experts" else 0)
         labels.append((not says) if task == "binary" else float(not says) if task == "experts" else 1.0 - 2 * says)

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from olo_stream import Pipeline
 from tests.support import optima, streams, tasks
 from tests.support.driver import EVENTS, Driver, settings
 
@@ -32,16 +33,21 @@ def disagreeing(count, users=40, seed=0):
 )
 def test_blocks_and_snapshots_change_nothing_and_the_keys_add_up(name, task):
     events, labels = tasks.stream(task)
-    data, given = (
-        ([event | {"user": t * t % 13} for t, event in enumerate(events)], labels),
-        tasks.config(name, task, model__per="user"),
-    )
+    data = ([event | {"user": t * t % 13} for t, event in enumerate(events)], labels)
+    given = tasks.config(name, task, model__per="user")
     whole, broken = tasks.play(given, *data, 3), tasks.play(given, *data, 3, most=40, restarts=0.3)
     record = broken.shard.final_regret()
     assert whole.predictions == broken.predictions and record.per_key.count == 7 and not record.counts["model_errors"]
     assert [
         sum(getattr(span, name) for span in record.per_key.worst) for name in ("rounds", "loss", "regret")
     ] == pytest.approx([300, record.loss, record.regret])
+
+
+def test_a_pipeline_lists_every_key_from_the_worst_down():
+    pipeline = Pipeline({"name": "keys", "task": "binary", "model": {"per": "user"}})
+    pipeline.predict([event | {"y": y} for event, y in zip(*disagreeing(1000), strict=True)])
+    total, regrets = pipeline.regret().regret, [span.regret for span in pipeline.key_regrets()]
+    assert len(regrets) == 40 and regrets == sorted(regrets, reverse=True) and sum(regrets) == pytest.approx(total)
 
 
 def test_other_learners_get_a_whole_model_for_each_key():

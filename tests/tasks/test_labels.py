@@ -101,10 +101,8 @@ def test_models_as_the_experts():
     panel = {"mean": {"learner": "FTL"}, "ours": {}, "river": {"learner": "river.linear_model:LinearRegression"}}
     given, data = tasks.config("Auto", "experts", experts=panel), tasks.stream("regression", 600)
     whole, broken = tasks.play(given, *data, 9), tasks.play(given, *data, 9, most=70, restarts=0.3)
-    alone, record = (
-        tasks.play(tasks.config("Auto", "regression"), *data, 9).shard.final_regret(),
-        whole.shard.final_regret(),
-    )
+    alone = tasks.play(tasks.config("Auto", "regression"), *data, 9).shard.final_regret()
+    record = whole.shard.final_regret()
     assert whole.predictions == broken.predictions and whole.predictions[-1]["weights"]["mean"] < 0.05
     assert record.best == "ours" and record.comparator_loss == pytest.approx(alone.loss)
 
@@ -149,10 +147,8 @@ def test_only_labels_that_were_asked_for_are_learned_and_the_weighted_loss_estim
 @pytest.mark.parametrize("delay", [0, 6])
 def test_asking_does_not_depend_on_blocks_and_equals_the_python_wrapper(delay):
     given, (events, labels) = settings(active__budget=0.3), tasks.stream("binary")
-    whole, broken = (
-        tasks.play(given, events, labels, delay),
-        tasks.play(given, events, labels, delay, most=30, restarts=0.3),
-    )
+    whole = tasks.play(given, events, labels, delay)
+    broken = tasks.play(given, events, labels, delay, most=30, restarts=0.3)
     assert (whole.predictions, whole.requests) == (broken.predictions, broken.requests)
     model, chances = learners.Active(budget=0.3), {}
     for t, x in enumerate(events):

@@ -66,9 +66,8 @@ class Feed:
             yield list(self._label_batches(queue.rest())), set(self.inputs)
             return
         readers = dict(zip(self.inputs, [tables, *([self._labels.tables()] if self._labels else [])], strict=True))
-        rows = {
-            source: int(source.holds_labels) for source in readers
-        }  # By row, label i comes just before event i + 1.
+        # By row, label i comes just before event i + 1.
+        rows = {source: int(source.holds_labels) for source in readers}
         while readers:
             source = min(readers, key=queued)
             if (next_table := next(readers[source], None)) is None:

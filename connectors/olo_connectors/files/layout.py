@@ -43,11 +43,9 @@ class Layout:
 
 def _rows(lines: Sequence[str], separator: str, quoted: bool) -> list[tuple[int, int, list[str]]]:
     """The rows that are not blank, each with the line before it and its last line."""
-    reader, rows, before = (
-        csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE),
-        [],
-        0,
-    )
+    reader = csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
+    rows = []
+    before = 0
     try:
         for cells in reader:
             if any(map(str.strip, cells)):

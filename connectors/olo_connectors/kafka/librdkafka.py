@@ -198,7 +198,7 @@ class _Writer:
 
 class _Member(common.GroupMember):
     def __init__(self, consumer: Consumer, topic: str) -> None:
-        self._consumer, self._topic = consumer, topic
+        self._consumer = consumer
         consumer.subscribe([topic], on_assign=self._take)
         super().__init__()
 

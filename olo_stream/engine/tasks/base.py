@@ -28,9 +28,8 @@ from ..play import Play
 
 TEXT_RADIUS = 10.0
 _encode = msgspec.json.Encoder().encode
-Teach = Callable[
-    [Any, int, list[Any]], Any
-]  # Takes an event, its position among the scored, and the stretch's decisions.
+# Takes an event, its position among the scored, and the stretch's decisions.
+Teach = Callable[[Any, int, list[Any]], Any]
 
 
 def parameter(settings: Settings, name: str, model: LearnerSettings | None = None) -> Any:

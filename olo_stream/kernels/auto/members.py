@@ -123,11 +123,9 @@ def update(state: State, entries: int, y: float, weight: float) -> None:
     _size_steps(state, entries, y, weight)
     move, shrink = shared[MOVES + FULL], shared[SHRINKS + FULL]
     full_noise = 10 / (shared[ROUNDS] + 30) ** 2  # Forgets its early linearisations, yet keeps logarithmic regret.
-    adagrad, kalman, shrinks = (
-        load(shared, MOVES + ADAGRAD),
-        load(shared, MOVES + KALMAN),
-        load(shared, SHRINKS + KALMAN),
-    )
+    adagrad = load(shared, MOVES + ADAGRAD)
+    kalman = load(shared, MOVES + KALMAN)
+    shrinks = load(shared, SHRINKS + KALMAN)
     for j in range(entries):
         row, x = table[int(scratch[j, SLOT])], scratch[j, VALUE]
         store(row, ADAGRAD, load(row, ADAGRAD) + adagrad * load(scratch[j], GAINS))

@@ -55,10 +55,8 @@ def step(state: State, keys: Ints, values: Floats, y: float, weight: float) -> f
         gain[i] = inner(c[i * stride :], kernels, stored)
     mean, variance = inner(alpha, kernels, stored), max(own + inner(gain, kernels, stored), 0.0)
     scale = shared[AMPLITUDE] ** 2 or (shared[SPENT] / shared[ROUNDS] if shared[ROUNDS] else 1.0)
-    shared[DETAILS], shared[DETAILS + 1] = (
-        math.sqrt(scale * (variance + shared[NOISE] ** 2)),
-        math.sqrt(scale * variance),
-    )
+    shared[DETAILS] = math.sqrt(scale * (variance + shared[NOISE] ** 2))
+    shared[DETAILS + 1] = math.sqrt(scale * variance)
     if math.isnan(y) or not weight:
         return mean
 

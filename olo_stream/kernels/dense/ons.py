@@ -31,11 +31,9 @@ def _curvature(shared: Floats, z: float, y: float, reach: float) -> float:
 def _project(shared: Floats, scratch: Floats, count: int) -> None:
     """Finds m with |(A + mI)^-1 A w| = radius by Newton's method, from the last such m (More and Sorensen)."""
     size, radius, target, solved = size_of(shared), shared[RADIUS], scratch[1], scratch[2]
-    weights, matrix, factor = (
-        shared[WEIGHTS:],
-        shared[WEIGHTS + size + size**2 :],
-        shared[WEIGHTS + size + 2 * size**2 :],
-    )
+    weights = shared[WEIGHTS:]
+    matrix = shared[WEIGHTS + size + size**2 :]
+    factor = shared[WEIGHTS + size + 2 * size**2 :]
     for i in range(count):
         target[i] = inner(matrix[i * size :], weights, count)
     for _ in range(50):

@@ -31,13 +31,13 @@ def next_step(shared: Floats, experts: int) -> float:
 
 
 @helper
-def _weigh(state: State, awake: int, experts: int) -> None:
+def weigh(state: State, awake: int, experts: int) -> None:
     _, _, _table, shared, scratch = state
     soft_maximum(leads(state, awake), next_step(shared, experts), scratch[:awake, WEIGHT])
 
 
 @helper
-def _update(state: State, awake: int, experts: int, span: float, mixed: float) -> None:
+def update(state: State, awake: int, experts: int, span: float, mixed: float) -> None:
     _, _, _table, shared, scratch = state
     shared[LAST_STEP] = rate = next_step(shared, experts)
     before = soft_maximum(leads(state, awake), rate, scratch[:awake, SPARE])
@@ -51,7 +51,7 @@ def _update(state: State, awake: int, experts: int, span: float, mixed: float) -
 
 @lean
 def step(state: State, keys: Ints, values: Floats, y: float, made: Made, answer: Answer) -> int:
-    return play(_weigh, _update, state, keys, values, y, answer)
+    return play(weigh, update, state, keys, values, y, answer)
 
 
 @lean

@@ -45,11 +45,9 @@ class WideLearner(Learner):
         links: Ints = NO_LINKS,
     ) -> Rows:
         """Like `KernelLearner.walk`. A bandit's round has its decision in `decided`, or at its step in `links`."""
-        play, starts, at = (
-            (plan, labels, asked.block, scored.block, decided.block, links),
-            np.zeros(len(plan) + 1, int),
-            0,
-        )
+        play = (plan, labels, asked.block, scored.block, decided.block, links)
+        starts = np.zeros(len(plan) + 1, int)
+        at = 0
         keys, values = np.empty(room := 2 * len(plan) + len(self._answer[0]), np.int64), np.empty(room)
         while True:
             at, need = self._kernel.run(self._table.arrays, play, self._answer, at, (starts, keys, values))

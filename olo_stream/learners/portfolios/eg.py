@@ -30,21 +30,3 @@ class EG(Exponential, Portfolio):
 
     def _fresh(self) -> tuple[Floats, Floats]:
         return self._exponential(self.rate, linearised=True)
-
-
-class AutoPortfolio(Exponential, Portfolio):
-    """`EG` at AdaHedge's rate, so there is nothing to tune.
-
-    Examples
-    --------
-    >>> model = AutoPortfolio()
-    >>> for _ in range(50):
-    ...     model.learn_one({"rising": 1.1, "cash": 1.0})
-    >>> model.predict_one({"rising": 1, "cash": 1})["rising"] > 0.5
-    True
-    """
-
-    guarantee = "log wealth within O(sqrt(T ln N)) of the best constant-rebalanced portfolio"
-
-    def _fresh(self) -> tuple[Floats, Floats]:
-        return self._exponential(None, adaptive=True, linearised=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from olo_stream.guarantees import Theorem
 from olo_stream.kernels.experts import ons
-from olo_stream.kernels.experts.common import ROUNDS, SPENT
+from olo_stream.kernels.experts.common import ROUNDS
 from olo_stream.kernels.rows import Floats
 
 from ..base import Positive
@@ -39,13 +39,13 @@ class ONSPortfolio(Portfolio):
     _module: ClassVar[Any] = ons
 
     def _fresh(self) -> tuple[Floats, Floats]:
-        shared = self._shared(ons.MATRIX + ons.SIZE**2, linearised=True)
+        shared = self._shared(ons.SHARED, linearised=True)
         shared[[ons.BETA, ons.DELTA]], shared[ons.MATRIX :: ons.SIZE + 1] = (self.beta, self.delta), 1
-        return np.zeros((2, 2)), shared
+        return np.zeros((2, ons.COLUMNS)), shared
 
     def _theorem(self, shared: list[float]) -> Theorem | None:
         z, count = max(shared[ons.LARGEST] - 1, 1e-4), count_of(shared)
-        bound = self.beta / 2 + count * math.log1p(shared[SPENT] / count) / self.beta
+        bound = self.beta / 2 + count * math.log1p(shared[ons.SQUARES] / count) / self.beta
         is_covered = (
             self.delta == 1
             and self.beta <= 2 * (z - math.log1p(z)) / z**2

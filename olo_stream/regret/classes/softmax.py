@@ -95,10 +95,8 @@ class BestSoftmax(Competitors):
             moves = _scores(design, step)
             foreseen = (chances + hessian.shift(moves)).clip(1e-300)
             foreseen /= foreseen.sum(0)
-            entropy, tilt = (
-                -((foreseen * np.log(foreseen)).sum(0) * design.counts).sum(),
-                _back(design, foreseen - truth),
-            )
+            entropy = -((foreseen * np.log(foreseen)).sum(0) * design.counts).sum()
+            tilt = _back(design, foreseen - truth)
             least = -radius * np.linalg.norm(tilt) if radius else tilt @ vector - REACH * np.linalg.norm(tilt / norms)
             lower = max(lower, float(entropy + least))
             length = next((each for each in 3.0 ** -np.arange(30) if value(scores + each * moves) < upper), 0.0)
