@@ -62,6 +62,27 @@ def cross(first: int, second: int) -> int:
     return DERIVED | scramble(np.uint64(first) * np.uint64(0xD6E8FEB86659FD93) + np.uint64(second))
 
 
+@helper
+def _is_learned_next(state: State, play: Play, at: int, keys: Ints, values: Floats) -> bool:
+    """Whether the next step learns this very row, and begins with exactly the prediction that this one would make.
+
+    It might not with a new feature, or with two that share a bucket.
+    """
+    index, known, _, shared, _ = state
+    plan, _, weights, _, (starts, next_keys, next_values) = play
+    if at + 1 == len(plan) or plan[at + 1] >= 0 or len(weights) or shared[USED] + len(keys) > shared[CAP]:
+        return False
+    first, slot = starts[~plan[at + 1]], UNSEEN
+    if starts[~plan[at + 1] + 1] - first != len(keys):
+        return False
+    for j in range(len(keys)):
+        is_next = slot + 1 < shared[USED] and known[slot + 1] == keys[j]
+        slot = slot + 1 if is_next else index[probe(index, known, keys[j])]
+        if slot < 0 or next_keys[first + j] != keys[j] or next_values[first + j] != values[j]:
+            return False
+    return True
+
+
 @template
 def walk(
     step: Callable[[State, Ints, Floats, float, float], float], state: State, play: Play, start: int, out: Floats
@@ -72,16 +93,20 @@ def walk(
     `out` gets a row of predictions, and one for each detail. Returns where it stopped: early, if the table must grow.
     """
     plan, labels, weights, asked, scored = play
+    since = start  # The steps from here on share the next prediction.
     for at in range(start, len(plan)):
         learning = plan[at] < 0
         starts, keys, values = scored if learning else asked
         row = ~plan[at] if learning else plan[at]
         first, last = starts[row], starts[row + 1]
         if not has_room(state, last - first):
-            return at
+            return since
+        if not learning and _is_learned_next(state, play, at, keys[first:last], values[first:last]):
+            continue
         weight = weights[row] if learning and len(weights) else 1.0
         y = labels[row] if learning and weight else np.nan
-        out[0, at] = step(state, keys[first:last], values[first:last], y, weight)
+        out[0, since] = out[0, at] = step(state, keys[first:last], values[first:last], y, weight)
         for detail in range(1, len(out)):
-            out[detail, at] = state[3][DETAILS + detail - 1]
+            out[detail, since] = out[detail, at] = state[3][DETAILS + detail - 1]
+        since = at + 1
     return len(plan)

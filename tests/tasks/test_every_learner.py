@@ -32,8 +32,17 @@ def test_blocks_and_snapshots_change_nothing_and_regret_is_within_limits_and_bou
 
 @pytest.mark.parametrize(("name", "task"), [each for each in tasks.EVERY_LEARNER if each[1] != "bandit"])
 def test_labels_that_come_at_once_cost_nothing_for_delay(name, task):
-    record = tasks.play(tasks.config(name, task), *tasks.stream(task, 120)).shard.regret()
-    assert record.delay_cost == pytest.approx(0, abs=1e-9)
+    events, labels = tasks.stream(task, 120)
+    if task in ("binary", "regression") and name != "Threshold":  # Features that come and go.
+        events = [
+            event | {f"n{t % (1 + t // 9)}": t / 50 - 1, "kind": f"k{t * t % 17}"} for t, event in enumerate(events)
+        ]
+    whole = tasks.play(given := tasks.config(name, task), events, labels)
+    apart, inputs = tasks.Driver(given, labels is not None), tasks.inputs(events, labels, 0)
+    for t in range(len(events)):
+        for source, records in inputs.items():
+            apart.step({source: [records[t]]})
+    assert whole.predictions == apart.predictions and apart.shard.regret().delay_cost == pytest.approx(0, abs=1e-9)
 
 
 BOUNDED = [

@@ -44,6 +44,7 @@ _REFUSALS = (
 )
 JOIN_MS = 60_000
 _NO_ANSWER = "no answer"
+_VAGUE = (_NO_ANSWER, "Timeout", "disconnected")  # From the vaguest.
 _CLIENTS = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
 _SPECS = {"start": OffsetSpec.EARLIEST, "end": OffsetSpec.LATEST, "stable": OffsetSpec.LATEST}
 
@@ -67,9 +68,8 @@ class _LastWarning(logging.Handler):
     text = _NO_ANSWER
 
     def emit(self, record: logging.LogRecord) -> None:
-        is_vague = "disconnected" in record.getMessage() and self.text != _NO_ANSWER  # As retries after a refusal are.
-        if str(record.msg).startswith("Bootstrap connection") and not is_vague:
-            self.text = record.getMessage()
+        if str(record.msg).startswith("Bootstrap connection"):  # Retries after a refusal say less than it did.
+            self.text = min(record.getMessage(), self.text, key=lambda text: [sign in text for sign in _VAGUE])
 
 
 _cause = _LastWarning()
