@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 import pyarrow
 from pyarrow import parquet
+from river import evaluate, metrics
 
 from olo_stream.cli import main as olo
 from olo_stream.features.rows import Rows
@@ -23,6 +24,8 @@ from olo_stream.regret.hindsight import LinearClass
 from olo_stream.regret.rounds import PUBLISHED, Scored
 from olo_stream.regret.tracker import Subject, Tracker
 from olo_stream.settings.schema import RegretSettings
+
+from . import python
 
 POOL = 200_000  # Longer files repeat these rows.
 REPLAY = ("-m", "olo_stream", "replay")
@@ -109,6 +112,27 @@ def files(rows: int = 5_000_000) -> None:
             print(f"{name}: {_command(*command):.1f} s", flush=True)
 
 
+def _replay(*arguments: Any) -> float:
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        return _seconds(olo, ["replay", *map(str, arguments)])
+
+
+def shapes() -> None:
+    """Auto on JSON Lines, in this process, so without start-up. River reads the same file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.jsonl")
+        for cells in (100_000, 4_000_000):
+            for name, rounds, theirs in python.shapes(cells):
+                path.write_bytes(msgspec.json.Encoder().encode_lines([x | {"y": y} for x, y in rounds]))
+                ours = min(_replay(path, *["--set=events.text=t"] * (name == "text")) for _ in range(2))
+                with path.open("rb") as lines:
+                    rows = ((row, row.pop("y")) for row in map(msgspec.json.decode, lines))
+                    river = _seconds(evaluate.progressive_val_score, rows, theirs, metrics.LogLoss())
+                print(
+                    f"{name}, {len(rounds):,} rows: {ours:.2f} s, River {river:.2f} s, {river / ours:.1f}x", flush=True
+                )
+
+
 def tasks(rows: int = 100_000) -> None:
     """With each prediction written. The first, small run fills the kernel cache, and its time is taken off."""
     with tempfile.TemporaryDirectory() as folder:
@@ -118,10 +142,7 @@ def tasks(rows: int = 100_000) -> None:
             parquet.write_table(table[:count], Path(folder, name))
         for name, settings in TASKS.items():
             words = ["--out", folder, *(word for each in settings for word in ("--set", each))]
-            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-                _, small, large = (
-                    _seconds(olo, ["replay", str(Path(folder, size)), *words]) for size in ("small", "small", "large")
-                )
+            _, small, large = (_replay(Path(folder, size), *words) for size in ("small", "small", "large"))
             print(f"{name}: {rows / (large - small):,.0f} rows a second", flush=True)
 
 
@@ -150,6 +171,6 @@ def tracker() -> None:
 
 
 if __name__ == "__main__":
-    cases: dict[str, Callable[[], None]] = {"files": files, "tasks": tasks, "start": start, "tracker": tracker}
+    cases: dict[str, Any] = {each.__name__: each for each in (files, shapes, tasks, start, tracker)}
     for case in sys.argv[1:] or cases:
         cases[case]()

@@ -14,11 +14,11 @@ from olo_stream import learners
 
 Rounds = list[tuple[dict[str, Any], Any]]
 Case = tuple[str, Rounds, Callable[[Any, Rounds], None], Any, Any]
-ARMS = list(range(10))
+ARMS, CELLS = list(range(10)), 60_000
 
 
-def numbers(features: int, classes: int = 2) -> Rounds:
-    x = np.random.default_rng(0).normal(size=(60_000 // max(features, 20), features)).round(4)
+def numbers(features: int, classes: int = 2, cells: int = CELLS) -> Rounds:
+    x = np.random.default_rng(0).normal(size=(cells // max(features, 20), features)).round(4)
     labels = x[:, 0] > 0 if classes == 2 else x[:, :classes].argmax(1) if classes else x[:, 0]
     return [
         ({f"f{j}": value for j, value in enumerate(row)}, y) for row, y in zip(x.tolist(), labels.tolist(), strict=True)
@@ -68,30 +68,24 @@ class _Column(linear_model.LinearRegression):
         pass
 
 
+def shapes(cells: int = CELLS) -> Iterator[tuple[str, Rounds, Any]]:
+    """Binary streams, each with the River pipeline that suits it."""
+    logistic, scaler = linear_model.LogisticRegression, preprocessing.StandardScaler
+    for features in (5, 20, 200, 2000):
+        yield f"{features} features", numbers(features, cells=cells), scaler() | logistic()
+    rounds = numbers(15, cells=cells)
+    texts = [({"t": " ".join(f"{name}w{round(30 * v) + 500}" for name, v in x.items())}, y) for x, y in rounds]
+    yield "text", texts, feature_extraction.TFIDF(on="t") | logistic()
+    rounds = numbers(20, cells=cells)
+    mixed = [({name: f"c{round(v)}" if name < "f12" else v for name, v in x.items() if v > -1.3}, y) for x, y in rounds]
+    categories = compose.SelectType(str) | preprocessing.OneHotEncoder(drop_zeros=True)
+    yield "mixed and missing", mixed, (compose.SelectType(float) | scaler()) + categories | logistic()
+
+
 def cases() -> Iterator[Case]:
     logistic, binary, values, classes = linear_model.LogisticRegression, numbers(20), numbers(20, 0), numbers(20, 10)
-    for features in (5, 20, 200, 2000):
-        yield (
-            f"Auto, {features} features",
-            numbers(features),
-            classify,
-            learners.AutoClassifier(),
-            preprocessing.StandardScaler() | logistic(),
-        )
-    texts = [({"t": " ".join(f"{name}w{round(30 * v) + 500}" for name, v in x.items())}, y) for x, y in numbers(15)]
-    yield (
-        "Auto, text",
-        texts,
-        classify,
-        learners.AutoClassifier(text=["t"]),
-        feature_extraction.TFIDF(on="t") | logistic(),
-    )
-    mixed = [({name: f"c{round(v)}" if name < "f12" else v for name, v in x.items() if v > -1.3}, y) for x, y in binary]
-    both = (
-        compose.SelectType(float) | preprocessing.StandardScaler(),
-        compose.SelectType(str) | preprocessing.OneHotEncoder(drop_zeros=True),
-    )
-    yield "Auto, mixed and missing", mixed, classify, learners.AutoClassifier(), (both[0] + both[1]) | logistic()
+    for name, rounds, theirs in shapes():
+        yield f"Auto, {name}", rounds, classify, learners.AutoClassifier(text=["t"]), theirs
     yield "OGD", binary, classify, learners.OGDClassifier(), logistic()
     yield "AdaGrad", binary, classify, learners.AdaGradClassifier(), logistic(optim.AdaGrad())
     yield (

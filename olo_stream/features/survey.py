@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,15 @@ MIN_LEAK_ROWS = 50
 _DRESSED_NUMBER = re.compile(r"[^\w\s]{0,2}\s?\d[\d.,]*\s?[^\w\s]?")
 
 
+def _is_plain(column: Sequence[Any]) -> bool:
+    """Whether it holds floats alone, as most columns do. Its cells then need no reading."""
+    return set(map(type, column)) == {float}
+
+
 def _names_in(column: Sequence[Any]) -> list[str]:
     """The distinct values that are not numbers."""
-    return [value for value in dict.fromkeys(column) if isinstance(value, str) and as_number(value) is None]
+    distinct = () if _is_plain(column) else dict.fromkeys(column)
+    return [value for value in distinct if isinstance(value, str) and as_number(value) is None]
 
 
 def looks_like_text(column: Sequence[Any]) -> bool:
@@ -41,7 +47,8 @@ def describe(name: str, column: Sequence[Any], roles: Roles) -> str:
     role = roles.of(name)
     if role is not Role.FEATURE:
         return {Role.CATEGORY: "category"}.get(role, role.value)
-    kinds = {"number" if as_number(value) is not None else "category" for value in set(column) if not is_missing(value)}
+    values = column[:1] if _is_plain(column) and not is_missing(column[0]) else set(column)
+    kinds = {"number" if as_number(value) is not None else "category" for value in values if not is_missing(value)}
     return " and ".join(sorted(kinds, reverse=True)) or "always missing"
 
 
@@ -61,7 +68,7 @@ def cautions(columns: Columns, roles: Roles) -> Iterator[str]:
 
 def _unexplained(column: Sequence[Any], labels: Floats, binary: bool) -> float:
     """The share of the label's errors or variance that is left once this one field is known."""
-    numbers = np.array([np.nan if (number := as_number(value)) is None else number for value in column])
+    numbers = np.array(column if _is_plain(column) else list(map(as_number, column)), np.float64)  # None is NaN.
     present = np.isfinite(numbers)
     if present.mean() < 0.5:
         groups: dict[str, list[float]] = {}
@@ -78,7 +85,7 @@ def _unexplained(column: Sequence[Any], labels: Floats, binary: bool) -> float:
     order = numbers.argsort()
     can_cut = np.append(np.diff(numbers[order]) > 0, True)
     wrong = (2 * labels[order] - 1).cumsum()[can_cut] + (1 - labels).sum()  # If all above the cut are called positive.
-    return float(min(wrong.min(), len(labels) - wrong.max()) / min(Counter(labels.tolist()).values()))
+    return float(min(wrong.min(), len(labels) - wrong.max()) / min(labels.sum(), (1 - labels).sum()))
 
 
 def leaks(columns: Columns, labels: Floats, roles: Roles, binary: bool) -> list[str]:
@@ -92,6 +99,5 @@ def leaks(columns: Columns, labels: Floats, roles: Roles, binary: bool) -> list[
         return []
     used = (name for name in columns if roles.of(name) in (Role.FEATURE, Role.CATEGORY))
     with np.errstate(all="ignore"):
-        return [
-            name for name in used if _unexplained([columns[name][row] for row in rows], labels[rows], binary) <= 0.03
-        ]
+        pick = itemgetter(*rows.tolist())
+        return [name for name in used if _unexplained(pick(columns[name]), labels[rows], binary) <= 0.03]

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .jit import helper, lean
+from .jit import helper, lean, summing
 from .rows import Floats, Ints
 
 Packed = tuple[Ints, NDArray[Any], Floats]  # Starts, codes and values.
@@ -16,7 +16,7 @@ def _is_full(rows: Packed, width: int) -> bool:
     return len(rows[1]) == (len(rows[0]) - 1) * width
 
 
-@lean
+@summing
 def forward(rows: Packed, shift: Floats, weights: Floats, intercept: float, out: Floats) -> None:
     starts, codes, values = rows
     is_full = _is_full(rows, len(shift))

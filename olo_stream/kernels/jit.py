@@ -73,6 +73,11 @@ def lean(function: F) -> F:
     return _compile(function, _nrt=False)
 
 
+def summing(function: F) -> F:
+    """A lean function whose sums may be reordered, so that they vectorise. It must not decide a prediction."""
+    return _compile(function, _nrt=False, fastmath={"reassoc"})
+
+
 def helper(function: F) -> F:
     """A small lean function that only kernels call, and that is compiled into them."""
     return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)

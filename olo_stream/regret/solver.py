@@ -128,7 +128,7 @@ class Problem:
             0.0 if loss.is_smooth else (0.03 if vector.any() else 1.0) * max(self._sum(terms[0]) / self._rounds, 1e-6)
         )
         value, terms = self._evaluate(vector, scores, blur) if blur else (upper, terms)
-        best, lower, ridge, wary = vector, 0.0, 0.0, False
+        best, lower, ridge, wary, is_far = vector, 0.0, 0.0, False, not vector.any()
         negligible = NEGLIGIBLE * self._rounds * self._scale ** (2 if loss.name == "squared" else 1)
         for _ in range(MAX_STEPS):
             goal = tolerance * upper + negligible
@@ -143,7 +143,7 @@ class Problem:
             if not hessian.is_direct and not loss.is_smooth:
                 tolerance = max(tolerance, WIDE_KINKED_TOLERANCE)
             if radius is None:
-                step = hessian.solve(0.0, -gradient, 1e-10 if loss.name == "squared" else 1e-3)
+                step = hessian.solve(0.0, -gradient, 1e-10 if loss.name == "squared" else 0.1 if is_far else 1e-3)
             else:
                 ridge = ridge or float(np.linalg.norm(gradient)) / radius / 10
                 step, ridge = step_in_ball(hessian, gradient, vector, radius, ridge, goal / radius**2 / 10, 1e-2)
@@ -155,12 +155,14 @@ class Problem:
             if found := self._search(vector, scores, step, moves, blur, value):
                 length, gained = found[0], value - found[1]
                 vector, scores, value, terms = vector + length * step, scores + length * moves, found[1], found[2]
+                is_far = loss.is_smooth and gained > 0.02 * value  # A rough step then does as well as a fine one.
                 wary = wary and (length < 1 or np.abs(moves).max() > 3)
                 if (exact := self._evaluate(vector, scores, 0.0)[0] if blur else value) < upper:
                     best, upper = vector, exact
             if blur > 1e-12 * self._scale and (not found or (length == 1 and gained < 1e-3 * (value - exact))):
                 blur /= 5
                 value, terms = self._evaluate(vector, scores, blur)
-            elif not found:
+            elif not found and not is_far:
                 break
+            is_far &= bool(found)
         return Solution(design.predictor(best), min(lower, upper), upper)
