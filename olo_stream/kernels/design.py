@@ -4,6 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .dense.common import add
 from .jit import helper, lean, summing
 from .rows import Floats, Ints
 
@@ -39,6 +40,24 @@ def backward(rows: Packed, shift: Floats, factors: Floats, squared: bool, out: F
             code = j if is_full else places[j]
             value = own[j] - shift[code]
             out[code] += factor * (value * value if squared else value)
+
+
+@lean
+def forward_many(rows: Packed, shift: Floats, weights: Floats, out: Floats) -> None:
+    """Adds to `out` each row's score for several outputs. `weights` has a line for each code."""
+    starts, codes, values = rows
+    for row in range(len(out)):
+        for entry in range(starts[row], starts[row + 1]):
+            add(out[row], values[entry] - shift[codes[entry]], weights[codes[entry]], out.shape[1])
+
+
+@lean
+def backward_many(rows: Packed, shift: Floats, factors: Floats, squared: bool, out: Floats) -> None:
+    starts, codes, values = rows
+    for row in range(len(factors)):
+        for entry in range(starts[row], starts[row + 1]):
+            value = values[entry] - shift[codes[entry]]
+            add(out[codes[entry]], value * value if squared else value, factors[row], out.shape[1])
 
 
 @lean

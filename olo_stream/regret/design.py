@@ -106,9 +106,9 @@ class Design:
         centres[present < len(self.labels)] = centres[-1] = 0
         return centres
 
-    def parts(self) -> Iterator[tuple[Block, Ints, slice]]:
+    def parts(self, passes: float = 1.0) -> Iterator[tuple[Block, Ints, slice]]:
         """Each block, the columns of its keys, and its rows."""
-        self.work += self._pass_cost
+        self.work += passes * self._pass_cost
         at = 0
         for block, columns in zip(self.blocks, self._columns, strict=True):
             yield block, columns, slice(at, at := at + len(block))
@@ -127,6 +127,23 @@ class Design:
             kernels.backward(block.packed, self.shift[columns], factors[rows], squared, sums)
             out[columns] += sums
         out[-1] = self.bias * factors.sum()
+        return out
+
+    def all_scores(self, vectors: Floats) -> Floats:
+        """As `scores`, with a column for each of several vectors."""
+        out = np.tile(self.bias * vectors[-1], (len(self.labels), 1))
+        for block, columns, rows in self.parts(1 + vectors.shape[1] / 4):
+            kernels.forward_many(block.packed, self.shift[columns], vectors[columns], out[rows])
+        return out
+
+    def all_back(self, factors: Floats, squared: bool = False) -> Floats:
+        """As `back`, for each column of factors. No feature may be left out."""
+        out = np.zeros((self.size, factors.shape[1]))
+        for block, columns, rows in self.parts(1 + factors.shape[1] / 4):
+            sums = np.zeros((len(columns), factors.shape[1]))
+            kernels.backward_many(block.packed, self.shift[columns], factors[rows], squared, sums)
+            out[columns] += sums
+        out[-1] = self.bias * factors.sum(0)
         return out
 
     def gram(self, factors: Floats) -> Floats:

@@ -45,6 +45,10 @@ class Hessian:
         product = self._design.back(self._curvatures * self._design.scores(vector))
         return product + sum(term.times(vector) for term in self._terms)
 
+    def _roughly(self, diagonal: Floats, ridge: Floats) -> Callable[[Floats], Floats]:
+        """The preconditioner."""
+        return lambda vector: vector / diagonal
+
     def _iterate(
         self, ridge: Floats, diagonal: Floats, target: Floats, accuracy: float, guess: Floats | None
     ) -> Floats:
@@ -52,14 +56,14 @@ class Hessian:
             return self._times(vector) + ridge * vector
 
         x, residual = (np.zeros_like(target), target) if guess is None else (guess, target - times(guess))
-        direction = residual / diagonal
-        size, goal = residual @ direction, accuracy**2 * (target @ (target / diagonal))
+        direction = (roughly := self._roughly(diagonal, ridge))(residual)
+        size, goal = residual @ direction, accuracy**2 * (target @ roughly(target))
         for _ in range(MAX_CG_STEPS):
             if size <= goal or self._stop() or (bend := direction @ (product := times(direction))) <= 0:
                 break
             x, residual = x + size / bend * direction, residual - size / bend * product
-            size, previous = residual @ (residual / diagonal), size
-            direction = residual / diagonal + size / previous * direction
+            size, previous = residual @ (downhill := roughly(residual)), size
+            direction = downhill + size / previous * direction
         return x
 
 

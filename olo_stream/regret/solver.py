@@ -21,9 +21,10 @@ from .newton import Hessian, step_in_ball
 from .quadratic import Quadratic, Term
 
 REACH = 1e5
-WIDE_KINKED_TOLERANCE = 5e-4  # Each further digit costs conjugate gradients many times more.
+WIDE_TOLERANCE = 5e-4  # With a kink or many classes, each further digit costs conjugate gradients many times more.
 MAX_STEPS = 300
 WILD_MOVE = 30.0
+FAR_GAIN = 0.02  # While steps gain this share of the loss, a rough one does as well as a fine one.
 NEGLIGIBLE = 1e-9  # Loss per round, in the labels' own scale, below which an infimum of zero counts as reached.
 LOG_AT_ZERO = 0.693
 _STEP_COST_S = 150e-6
@@ -141,7 +142,7 @@ class Problem:
             gradient = design.back(slopes * design.counts) + self._folded(vector)[1]
             hessian = Hessian(design, curvatures * design.counts, self._terms, stop)
             if not hessian.is_direct and not loss.is_smooth:
-                tolerance = max(tolerance, WIDE_KINKED_TOLERANCE)
+                tolerance = max(tolerance, WIDE_TOLERANCE)
             if radius is None:
                 step = hessian.solve(0.0, -gradient, 1e-10 if loss.name == "squared" else 0.1 if is_far else 1e-3)
             else:
@@ -155,7 +156,7 @@ class Problem:
             if found := self._search(vector, scores, step, moves, blur, value):
                 length, gained = found[0], value - found[1]
                 vector, scores, value, terms = vector + length * step, scores + length * moves, found[1], found[2]
-                is_far = loss.is_smooth and gained > 0.02 * value  # A rough step then does as well as a fine one.
+                is_far = loss.is_smooth and gained > FAR_GAIN * value
                 wary = wary and (length < 1 or np.abs(moves).max() > 3)
                 if (exact := self._evaluate(vector, scores, 0.0)[0] if blur else value) < upper:
                     best, upper = vector, exact

@@ -1,8 +1,9 @@
 """The best multinomial logistic model, by Newton's method with the limits of `solver`. A label is a class's code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -13,43 +14,57 @@ from ..design import Design, Predictor, keys_of
 from ..hindsight import LinearClass
 from ..history import Block
 from ..newton import MAX_DIRECT, Hessian, step_in_ball
-from ..solver import MAX_STEPS, NEGLIGIBLE, REACH, Solution
+from ..solver import FAR_GAIN, MAX_STEPS, NEGLIGIBLE, REACH, WIDE_TOLERANCE, Solution
 from .base import Competitors, Effort
+
+MAX_BLOCK = 64  # Columns, up to which each class's own block of the Hessian preconditions it.
 
 
 def _log_softmax(scores: Floats) -> Floats:
-    shifted = scores - scores.max(0)
-    return shifted - np.log(np.exp(shifted).sum(0))
+    """Here a round has a row, and a class a column. In a flat vector, each feature's classes lie together."""
+    shifted = scores - scores.max(1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
 
 
 def _scores(design: Design, vector: Floats) -> Floats:
-    return np.array([design.scores(row) for row in vector.reshape(-1, design.size)])
+    return design.all_scores(vector.reshape(design.size, -1))
 
 
 def _back(design: Design, factors: Floats, squared: bool = False) -> Floats:
-    return np.concatenate([design.back(row * design.counts, squared) for row in factors])
+    counts = design.counts
+    return design.all_back(factors if isinstance(counts, float) else factors * counts[:, None], squared).ravel()
 
 
 class _SoftmaxHessian(Hessian):
     def __init__(self, design: Design, chances: Floats, effort: Effort) -> None:
         self._design, self._chances, self._stop, self._matrix = design, chances, effort.stop, None
-        classes, size = len(chances), design.size
-        if classes * size <= MAX_DIRECT and classes <= 30:
-            matrix = np.zeros((classes, size, classes, size))
-            for a, b in combinations_with_replacement(range(classes), 2):
-                if a != b:  # Each block on the diagonal is minus the sum of the others in its line.
-                    gram = design.gram(chances[a] * chances[b] * design.counts)
-                    matrix[a, :, b] = matrix[b, :, a] = -gram
-                    matrix[a, :, a] += gram
-                    matrix[b, :, b] += gram
+        classes, size = chances.shape[1], design.size
+        if classes * size <= MAX_DIRECT and classes <= 12:
+            matrix = np.zeros((size, classes, size, classes))
+            for a, b in combinations(range(classes), 2):
+                gram = design.gram(chances[:, a] * chances[:, b] * design.counts)
+                matrix[:, a, :, b] = matrix[:, b, :, a] = -gram
+                matrix[:, a, :, a] += gram  # Each block on the diagonal is minus the sum of the others in its line.
+                matrix[:, b, :, b] += gram
             self._matrix = matrix.reshape(classes * size, -1)
             self._diagonal = self._matrix.diagonal().copy()
         else:
             self._diagonal = _back(design, chances * (1 - chances), squared=True)
 
+    @cached_property
+    def _blocks(self) -> Floats:
+        return np.array([self._design.gram(p * (1 - p) * self._design.counts) for p in self._chances.T])
+
+    def _roughly(self, diagonal: Floats, ridge: Floats) -> Callable[[Floats], Floats]:
+        if (size := self._design.size) > MAX_BLOCK:
+            return super()._roughly(diagonal, ridge)
+        damping = (ridge + 1e-9 * diagonal).reshape(size, -1).T
+        inverses = np.linalg.inv(self._blocks + damping[:, :, None] * np.eye(size))
+        return lambda vector: (inverses @ vector.reshape(size, -1).T[:, :, None])[:, :, 0].T.ravel()
+
     def shift(self, moves: Floats) -> Floats:
         """How the probabilities change with the scores, to first order."""
-        return self._chances * (moves - (self._chances * moves).sum(0))
+        return self._chances * (moves - np.einsum("ij,ij->i", self._chances, moves)[:, None])
 
     def _times(self, vector: Floats) -> Floats:
         return _back(self._design, self.shift(_scores(self._design, vector)))
@@ -64,38 +79,39 @@ class BestSoftmax(Competitors):
         return LinearClass(self.radius, self.intercept).describe().replace("predictor", "softmax")
 
     def losses(self, loss: Loss, predictor: Predictor, block: Block) -> Floats:
-        is_own = predictor.names[:, None] == block.labels
-        own = (_log_softmax(predictor.all_scores(block)) * is_own).sum(0) if len(is_own) else 0.0
-        return -np.where(is_own.any(0), own, np.log(PROBABILITY_CLIP))
+        is_own = block.labels[:, None] == predictor.names
+        own = (_log_softmax(predictor.all_scores(block).T) * is_own).sum(1) if is_own.size else 0.0
+        return -np.where(is_own.any(1), own, np.log(PROBABILITY_CLIP))
 
     def solve(self, loss: Loss, blocks: Sequence[Block], start: Predictor, effort: Effort) -> Solution:
         design, radius = Design(blocks, keys_of(blocks), self.intercept, self.radius is None), self.radius
         names = np.unique(design.labels).astype(np.int64)
-        truth, rounds = names[:, None] == design.labels, len(design.labels)
-        norms = np.tile(np.sqrt(design.back(np.ones(rounds), squared=True) / rounds) + 1e-100, len(names))
+        truth, rounds = design.labels[:, None] == names, len(design.labels)
+        norms = np.repeat(np.sqrt(design.back(np.ones(rounds), squared=True) / rounds) + 1e-100, len(names))
 
         def value(scores: Floats) -> float:
             design.work += 20e-9 * scores.size
-            return float(-((_log_softmax(scores) * truth).sum(0) * design.counts).sum())
+            return float(-((_log_softmax(scores) * truth).sum(1) * design.counts).sum())
 
-        vector = np.concatenate([design.vector(start.output(name)) for name in names])
+        vector = np.array([design.vector(start.output(name)) for name in names]).T.ravel()
         vector *= value(_scores(design, vector)) < value(0.0 * truth)
         scores, lower, ridge = _scores(design, vector), 0.0, 0.0
-        upper = value(scores)
+        upper, is_far, tolerance = value(scores), not vector.any(), effort.tolerance
         for _ in range(MAX_STEPS):
-            if upper - lower <= (goal := effort.tolerance * upper + NEGLIGIBLE * rounds) or effort.stop():
+            if upper - lower <= (goal := tolerance * upper + NEGLIGIBLE * rounds) or effort.stop():
                 break
             chances = np.exp(_log_softmax(scores))
             gradient, hessian = _back(design, chances - truth), _SoftmaxHessian(design, chances, effort)
+            tolerance = tolerance if hessian.is_direct else max(tolerance, WIDE_TOLERANCE)
             if radius is None:
-                step = hessian.solve(0.0, -gradient, 1e-3)
+                step = hessian.solve(0.0, -gradient, 0.1 if is_far else 1e-3)
             else:
                 ridge = ridge or float(np.linalg.norm(gradient)) / radius / 10
                 step, ridge = step_in_ball(hessian, gradient, vector, radius, ridge, goal / radius**2 / 10, 1e-2)
             moves = _scores(design, step)
             foreseen = (chances + hessian.shift(moves)).clip(1e-300)
-            foreseen /= foreseen.sum(0)
-            entropy = -((foreseen * np.log(foreseen)).sum(0) * design.counts).sum()
+            foreseen /= foreseen.sum(1, keepdims=True)
+            entropy = -((foreseen * np.log(foreseen)).sum(1) * design.counts).sum()
             tilt = _back(design, foreseen - truth)
             least = -radius * np.linalg.norm(tilt) if radius else tilt @ vector - REACH * np.linalg.norm(tilt / norms)
             lower = max(lower, float(entropy + least))
@@ -103,7 +119,7 @@ class BestSoftmax(Competitors):
             if not length:
                 break
             vector, scores = vector + length * step, scores + length * moves
-            upper = value(scores)
+            upper, is_far = (new := value(scores)), new < (1 - FAR_GAIN) * upper
         effort.work += design.work
-        outputs = [design.predictor(row) for row in vector.reshape(len(names), -1)]
+        outputs = [design.predictor(row) for row in vector.reshape(-1, len(names)).T]
         return Solution(Predictor.of_outputs(names, outputs, design.keys), min(lower, upper), upper)
