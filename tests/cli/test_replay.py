@@ -41,6 +41,15 @@ def test_a_label_comes_just_after_the_row_that_the_delay_names(arguments, behind
     assert run.predictions[0].get("time") == (1_700_000_000_000 if CLOCK[1] in arguments else None)
 
 
+def test_the_default_learner_is_scored_by_hinge_loss_when_asked(replay, path):
+    chances = [each["probability"] for each in replay(path).predictions]
+    run = replay(path, "--set", "model.loss=hinge")
+    scores = [each["score"] for each in run.predictions]
+    assert scores == pytest.approx([min(max(8 * p - 4, -1), 1) for p in chances])
+    assert run.last["loss"] == pytest.approx(sum(1 - (s if y else -s) for s, y in zip(scores, Y, strict=True)))
+    assert run.last["bound"] is None and run.last["delay_cost"] == pytest.approx(0)
+
+
 def test_a_column_of_delays_orders_the_labels_and_is_not_a_feature(replay, tmp_path):
     delays = [(i * 37) % 50 for i in range(300)]
     path = streams.write_jsonl(tmp_path / "s.jsonl", [r | {"lag": lag} for r, lag in zip(RECORDS, delays, strict=True)])
@@ -86,7 +95,7 @@ def test_it_infers_the_task_and_warns_of_a_feature_that_gives_the_label_away(rep
         ("--set model.learner=OGC", "did you mean 'OGD'?"),
         ("--set model.learner=OGD --set model.params.raduis=1", "did you mean 'radius'?"),
         ("--set model.learner=OGD --set model.params.rate=fast", "rate cannot be"),
-        ("--set model.loss=hinge", "learns log loss"),
+        ("--set model.learner=OGD --set model.params.loss=hinge --set model.loss=log", "learns hinge loss"),
         ("--set task=binary --set model.loss=squared", "model.loss"),
         ("--set model.learner=nowhere:make", "No module named 'nowhere'"),
         ("--set model.learner=river.linear_model:LinearRegression", "not a River model for a binary task"),

@@ -88,10 +88,14 @@ class Binary(Task):
         return record["score"] if "score" in record else record["probability"] - self._shift
 
     def can_score(self, own: Loss) -> bool:
-        return self.loss.name in (own.name, "zero_one")
+        return own.name in (self.loss.name, "log") or self.loss.name == "zero_one"
 
     def adopt(self, predictions: Floats, own: Loss) -> Floats:
-        return predictions - self._shift if self._shift and own.name == "log" else predictions
+        return self._of_probability(predictions) if own.name == "log" != self.loss.name else predictions
+
+    def _of_probability(self, p: Any) -> Any:
+        """Hinge loss is least at the sign of 2p - 1, so the score is that sign wherever the odds are clear."""
+        return np.clip(8 * p - 4, -1, 1) if self.loss.name == "hinge" else p - self._shift
 
     def probabilities(self, decisions: Floats) -> Floats:
         return decisions + self._shift if self._is_probability else 1 / (1 + np.exp(-4 * decisions.clip(-100, 100)))
@@ -119,7 +123,7 @@ class Binary(Task):
     def _decision(self, probability: float) -> float:
         if not 0 <= probability <= 1:
             raise ValueError(f"{probability!r} is not a probability")
-        return 2 * probability - 1 if self.loss.name == "hinge" else probability - self._shift
+        return float(self._of_probability(probability))
 
     def ask(self, model: Any, x: dict[str, Any]) -> float:
         try:
