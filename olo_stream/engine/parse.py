@@ -36,8 +36,8 @@ class Parsed:
     faults: dict[int, str]
     outcomes: list[bytes] | None  # For the labels that are more than a number.
     # Events only:
-    ids: list[Any]
-    keys: list[bytes]
+    ids: list[Any] | None = None
+    keys: list[bytes] | None = None
     rows: Rows | None = None
     baselines: Floats | None = None
     owners: Floats | None = None
@@ -82,11 +82,13 @@ class Parser(Identifier):
             kinds[list(label_faults)] = join.EVENT_WITH_BAD_LABEL
         if faults:
             kinds[list(faults)], times[list(faults)] = join.BAD_LABEL if holds_labels else join.BAD_EVENT, NO_TIME
-        parsed = Parsed(batch, kinds, hashes, times, labels, label_faults | faults, outcomes, ids, keys, rows)
-        parsed.owners, parsed.series = owners, series
-        if not holds_labels and self.baseline:
+        parsed = Parsed(replace(batch, keys=None), kinds, hashes, times, labels, label_faults | faults, outcomes)
+        if holds_labels:  # Small records are fetched far ahead of the events, so they wait with as little as they can.
+            return parsed
+        parsed.ids, parsed.keys, parsed.rows, parsed.owners, parsed.series = ids, keys, rows, owners, series
+        if self.baseline:
             parsed.baselines = np.fromiter(map(self._task.baseline, fields.get(self.baseline)), np.float64)
-        if not holds_labels and self.keeps_plain:
+        if self.keeps_plain:
             parsed.plain = list(map(msgspec.msgpack.encode, self._task.read_plain(fields, self.encoder)))
         return parsed
 
