@@ -9,15 +9,15 @@ from .rig import broker
 
 PEERS = "olo+librdkafka river+librdkafka vw+librdkafka"
 ON_A_BROKER = [
-    f"broker {PEERS} olo-without-regret+librdkafka",
+    f"broker --runs 5 {PEERS} olo-without-regret+librdkafka",
     *(
         f"broker --features {count} --events {events} {PEERS}"
         for count, events in ((5, 200_000), (0, 200_000), (200, 50_000), (2000, 5000))
     ),
     "broker --events 100000 olo+kafka-python river+kafka-python river+quix",
     *(
-        f"broker --events 300000 --runs 1 {' '.join(f'olo+{client}/{each}' for each in VARIANTS)}"
-        for client in ("librdkafka", "kafka-python")
+        f"broker --events {events} river+{client} olo+{client} {' '.join(f'olo+{client}/{each}' for each in VARIANTS)}"
+        for client, events in (("librdkafka", 300_000), ("kafka-python", 100_000))
     ),
     "broker --rate 1000 olo+librdkafka river+librdkafka river+quix",
     "shards",
