@@ -29,13 +29,13 @@ def _last(stream: Stream, rows: Sequence[int], **settings: Any) -> RegretRecord:
 
 def main() -> None:
     logging.disable(logging.WARNING)
-    print("| Stream | A tenth kept: estimate | lower | upper | Mean loss: 1 shard | 4 | 16 |\n" + "|---" * 7 + "|")
+    print("| Stream | A tenth kept: estimate | lower | upper | Loss: 4 shards | 16 |\n" + "|---" * 6 + "|")
     for name in NAMES:
         stream = load(name, Path(os.environ["OLO_DATA"]))
         count = len(stream.labels)
         whole, tenth = _last(stream, range(count)), _last(stream, range(count), regret={"history": count // 10})
         found = tenth.comparator_loss, tenth.loss - tenth.regret_high, tenth.loss - tenth.regret_low
-        cells = [f"{each / whole.comparator_loss - 1:+.2%}" for each in found] + [f"{whole.loss / count:.4g}"]
+        cells = [f"{each / whole.comparator_loss - 1:+.2%}" for each in found]
         for shards in (4, 16):
             owners = np.random.default_rng(0).integers(shards, size=count)  # As hashes of ids fall.
             loss = sum(_last(stream, np.flatnonzero(owners == shard).tolist()).loss for shard in range(shards))

@@ -29,6 +29,7 @@ from .common import COMMIT_S, MAX_POLL_RECORDS, REQUEST_S
 
 log = logging.getLogger(__name__)
 _AT_ONCE = 500  # Messages, so that they stay in the processor's cache.
+_POLL_BYTES = 4 << 20  # Roughly. A larger block's arrays would be mapped afresh at each step.
 _REFUSALS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -82,7 +83,7 @@ class _Reader:
         with _doing("reading"):
             if (first := self._consumer.poll(timeout_s)) is None:  # `consume` alone would wait until it is full.
                 return []
-            messages = [first]
+            messages, size = [first], 0
             for _ in range(MAX_POLL_RECORDS // _AT_ONCE):
                 messages += self._consumer.consume(_AT_ONCE, 0)
                 more = len(messages) >= _AT_ONCE
@@ -94,7 +95,8 @@ class _Reader:
                     stamps += map(itemgetter(1), map(Message.timestamp, group))
                     values += map(Message.value, group)
                     keys += map(Message.key, group)
-                if not more:
+                    size += len(group) * len(group[-1])
+                if not more or size >= _POLL_BYTES:
                     break
                 messages = []
         return [self._batch(source, *parts) for source, parts in columns.items()]
