@@ -33,7 +33,10 @@ def terms(loss: int, level: float, z: float, y: float, blur: float) -> tuple[flo
     if loss == SQUARED:
         return (z - y) ** 2, 2 * (z - y), 2.0
     if loss == LOG:
-        sign, small = 1 - 2 * y, math.exp(-abs(z))
+        sign = 1 - 2 * y
+        if abs(z) > 700:  # exp is slow where it underflows, as in most rounds once the classes have come apart.
+            return max(sign * z, 0.0), sign * (sign * z > 0), 0.0
+        small = math.exp(-abs(z))
         wrong = (1.0 if sign * z > 0 else small) / (1 + small)
         return max(sign * z, 0.0) + math.log1p(small), sign * wrong, small / (1 + small) ** 2
     at, left, right = _kink(loss, level, y)
