@@ -25,7 +25,7 @@ faults: .venv/installed-test
 broker:
 	$(PYTHON) deploy/local_kafka.py
 
-# About an hour.
+# About 40 minutes.
 bench: .venv/installed-bench .venv-quix/installed
 	$(BIN)/python -m benchmarks
 

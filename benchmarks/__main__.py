@@ -14,7 +14,7 @@ ON_A_BROKER = [
         f"broker --features {count} --events {events} {PEERS}"
         for count, events in ((5, 200_000), (0, 200_000), (200, 50_000), (2000, 5000))
     ),
-    "broker --events 100000 olo+kafka-python river+kafka-python river+quix",
+    "broker --events 100000 olo+kafka-python river+kafka-python olo+librdkafka river+quix",
     *(
         f"broker --events {events} river+{client} olo+{client} {' '.join(f'olo+{client}/{each}' for each in VARIANTS)}"
         for client, events in (("librdkafka", 300_000), ("kafka-python", 100_000))
