@@ -41,7 +41,8 @@ def _show(shard: Shard, topic: str, batches: list[Batch]) -> tuple[Fields, list[
     print(f"{topic}: read {len(values):,} record(s), of which {faults.total():,} would be dead-lettered")
     for reason, count in faults.most_common(SHOWN):
         print(f"  {count:,} x {reason}")
-    fields, ids = parser.decode(whole), [each for part in parsed for each in part.ids]
+    fields = parser.decode(whole)
+    ids = [each for batch in batches for each in parser.identify(batch, parser.decode(batch))[0]]
     for part in parsed[:1]:
         features = parser.encoder.plain(fields)
         for row in [row for row in range(len(part)) if row not in part.faults][:SHOWN]:
