@@ -4,10 +4,14 @@ import os
 import random
 import signal
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
+from olo_connectors.kafka import connect
+from olo_stream.engine.records import Input
+from olo_stream.errors import BrokerError
+from olo_stream.settings import KafkaSettings
 from tests.support.cluster import Load, Trial, eventually
 
 KILLS = int(os.environ.get("OLO_KILLS", "3"))
@@ -54,6 +58,23 @@ def test_workers_that_start_a_second_apart_learn_each_label_once(trial):
         if each is not active:
             trial.stop(each)
     load.verify(active)
+
+
+def test_an_offset_is_right_or_refused_while_its_leader_is_dead(client, own_cluster, tmp_path):
+    def end():
+        with suppress(BrokerError):
+            return broker.offsets([source], "end")
+
+    with (
+        own_cluster(3) as cluster,
+        closing(Trial(cluster.bootstrap, client, tmp_path)) as trial,
+        closing(connect(KafkaSettings(bootstrap=cluster.bootstrap, client=client))) as broker,
+    ):
+        broker.create((source := Input("led", 0)).topic, 1, {})
+        eventually(end)
+        cluster.nodes[trial.admin.list_topics("led").topics["led"].partitions[0].leader].kill()
+        assert eventually(end) == {source: 0}
+        broker.delete_before(source, 0)
 
 
 @pytest.mark.parametrize("nodes", [1, 3], ids=["the broker restarts", "one of three brokers is lost"])

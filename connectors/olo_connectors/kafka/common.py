@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from olo_stream.engine.records import Input
 from olo_stream.errors import BrokerError, UserError
 from olo_stream.features.values import flatten
+from olo_stream.runtime.ports import Place
 from olo_stream.settings import KafkaSettings
 
 T = TypeVar("T")
@@ -28,6 +29,14 @@ _OURS = frozenset({
     "acks", "auto.offset.reset", "enable.auto.commit", "enable.idempotence", "group.id", "group.instance.id",
     "group.protocol", "isolation.level", "partition.assignment.strategy", "transactional.id",
 })  # fmt: skip
+
+
+def answered(offsets: dict[Input, int], place: Place) -> dict[Input, int]:
+    """A lookup that times out can give a negative offset and no error. Taken as real, that would skip or lose state."""
+    for source, offset in offsets.items():
+        if offset < (-1 if isinstance(place, int) else 0):
+            raise BrokerError(f"looking up offsets failed: no answer for {source.topic}[{source.partition}]")
+    return offsets
 
 
 def user_options(settings: KafkaSettings) -> dict[str, Any]:

@@ -44,7 +44,7 @@ _REFUSALS = (
 )
 JOIN_MS = 60_000
 _NO_ANSWER = "no answer"
-_VAGUE = (_NO_ANSWER, "Timeout", "disconnected")  # From the vaguest.
+_VAGUE = (_NO_ANSWER, "Timeout", "TimedOut", "disconnected")  # From the vaguest.
 _CLIENTS = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
 _SPECS = {"start": OffsetSpec.EARLIEST, "end": OffsetSpec.LATEST, "stable": OffsetSpec.LATEST}
 
@@ -267,7 +267,7 @@ class KafkaPythonBroker:
         )
         level = IsolationLevel.READ_UNCOMMITTED if place == "end" else IsolationLevel.READ_COMMITTED
         answers = _attempt("looking up offsets", lambda: self._admin.list_partition_offsets(asked, level))
-        return {source: answers[_partition(source)].offset for source in sources}
+        return common.answered({source: answers[_partition(source)].offset for source in sources}, place)
 
     def delete_before(self, source: Input, offset: int) -> None:
         _attempt(

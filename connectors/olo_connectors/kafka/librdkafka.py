@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 from array import array
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby, repeat
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -27,6 +27,7 @@ from olo_stream.settings import KafkaSettings
 from . import common
 from .common import COMMIT_S, MAX_POLL_RECORDS, REQUEST_S
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 _AT_ONCE = 500  # Messages, so that they stay in the processor's cache.
 _POLL_BYTES = 4 << 20  # Roughly. A larger block's arrays would be mapped afresh at each step.
@@ -305,15 +306,30 @@ class LibrdkafkaBroker:
     def offsets(self, sources: Collection[Input], place: Place) -> dict[Input, int]:
         spec = OffsetSpec.for_timestamp(place) if isinstance(place, int) else _SPECS[place]
         level = IsolationLevel.READ_UNCOMMITTED if place == "end" else IsolationLevel.READ_COMMITTED
-        with _doing("looking up offsets"):
+
+        def look_up() -> dict[Input, int]:
             asked = dict.fromkeys(map(_partition, sources), spec)
             answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=REQUEST_S)
-            return {source: answers[_partition(source)].result(2 * REQUEST_S).offset for source in sources}
+            return common.answered(
+                {each: answers[_partition(each)].result(2 * REQUEST_S).offset for each in sources}, place
+            )
+
+        return self._ask_leaders("looking up offsets", sources, look_up)
 
     def delete_before(self, source: Input, offset: int) -> None:
-        with _doing(f"deleting old records of {source.topic}"):
+        def delete() -> None:
             for done in self._admin.delete_records([_partition(source, offset)], request_timeout=REQUEST_S).values():
                 done.result(2 * REQUEST_S)
+
+        self._ask_leaders(f"deleting old records of {source.topic}", [source], delete)
+
+    def _ask_leaders(self, what: str, sources: Collection[Input], ask: Callable[[], T]) -> T:
+        """The admin client goes on asking a leader that has died, until it is made to describe the topic again."""
+        with suppress(BrokerError), _doing(what):
+            return ask()
+        self.topics(list({source.topic for source in sources}))
+        with _doing(what):
+            return ask()
 
     def reader(self) -> _Reader:
         config = {
