@@ -91,7 +91,7 @@ class Binary(Task):
         return own.name in (self.loss.name, "log") or self.loss.name == "zero_one"
 
     def adopt(self, predictions: Floats, own: Loss) -> Floats:
-        return self._of_probability(predictions) if own.name == "log" != self.loss.name else predictions
+        return self._of_probability(predictions) if own.name == "log" else predictions
 
     def _of_probability(self, p: Any) -> Any:
         """Hinge loss is least at the sign of 2p - 1, so the score is that sign wherever the odds are clear."""
