@@ -163,6 +163,17 @@ class _Writer:
         common.close_quietly(lambda: self._producer.close(timeout=1))
 
 
+class _Assignor(CooperativeStickyAssignor):  # type: ignore[misc]
+    """An evicted member would rejoin claiming what it once held, and the group would take that from its new owner."""
+
+    consumer: KafkaConsumer
+
+    def metadata(self, topics: Collection[str]) -> Any:
+        if self.consumer._coordinator._generation.is_lost():  # No listener hears of an eviction during a join.
+            self.member_assignment = None
+        return super().metadata(topics)
+
+
 class _Member(common.GroupMember, ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, consumer: KafkaConsumer, topic: str) -> None:
         self._consumer, self._holds = consumer, frozenset[int]()
@@ -288,10 +299,9 @@ class KafkaPythonBroker:
 
     def join(self, group: str, topic: str) -> _Member:
         timings = {"session_timeout_ms": common.GROUP_TIMEOUT_MS, "heartbeat_interval_ms": common.HEARTBEAT_MS}
-        strategy = {"partition_assignment_strategy": [CooperativeStickyAssignor], "retry_backoff_ms": 100}
-        return _Member(
-            self._client(KafkaConsumer, group_id=group, enable_auto_commit=False, **timings, **strategy), topic
-        )
+        strategy = {"partition_assignment_strategy": [assignor := _Assignor()], "retry_backoff_ms": 100}
+        assignor.consumer = self._client(KafkaConsumer, group_id=group, enable_auto_commit=False, **timings, **strategy)
+        return _Member(assignor.consumer, topic)
 
     def close(self) -> None:
         common.close_quietly(self._admin.close)

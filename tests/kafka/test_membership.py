@@ -1,0 +1,55 @@
+"""Who holds a shard as members of the group freeze and wake."""
+
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, suppress
+
+import pytest
+from confluent_kafka import ConsumerGroupState, KafkaException
+
+from olo_connectors.kafka import connect
+from olo_stream.settings import KafkaSettings
+from tests.support.cluster import ROOT, eventually
+
+
+@pytest.mark.parametrize("while_joining", [False, True])
+def test_an_evicted_member_that_wakes_leaves_the_shard_with_its_successor(while_joining, bootstrap, client, trial):
+    def start():
+        command = [sys.executable, "-m", "tests.support.member", bootstrap, client, trial.name, topic]
+        process = stack.enter_context(subprocess.Popen(command, cwd=ROOT))
+        stack.callback(process.kill)
+        return process
+
+    def has(members):
+        with suppress(KafkaException):
+            group = trial.admin.describe_consumer_groups([trial.name])[trial.name].result()
+            return (len(group.members), group.state) == (members, ConsumerGroupState.STABLE)
+
+    topic = f"{trial.create().name}.events"
+    with ExitStack() as stack:
+        broker = stack.enter_context(closing(connect(KafkaSettings(bootstrap=bootstrap, client=client))))
+        first = start()
+        eventually(lambda: has(1))
+        if while_joining:  # A member that does not answer keeps the next rebalance open.
+            silent = start()
+            eventually(lambda: has(2))
+            silent.send_signal(signal.SIGSTOP)
+        successor = stack.enter_context(closing(broker.join(trial.name, topic)))
+        if while_joining:
+            eventually(lambda: not has(2))
+            time.sleep(1.5)  # A heartbeat tells the first to join again.
+        else:
+            eventually(lambda: has(2))
+        assert not successor.owned()
+        first.send_signal(signal.SIGSTOP)
+        eventually(lambda: successor.owned() and has(1))
+        first.send_signal(signal.SIGCONT)
+        deadline = time.monotonic() + 120
+        while not has(2):
+            assert successor.owned() == {0} and time.monotonic() < deadline
+            time.sleep(0.01)
+        for _ in range(100):
+            assert successor.owned() == {0}
+            time.sleep(0.01)
