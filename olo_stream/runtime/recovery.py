@@ -49,8 +49,17 @@ class StateTail:
             if self.poll():
                 heard = time.monotonic()
             elif time.monotonic() - heard > PATIENCE_S:
-                raise BrokerError(f"reading {self._source.topic} has stalled")
+                raise BrokerError(self._why_stalled(end))
         return self.state
+
+    def _why_stalled(self, end: int) -> str:
+        topic, partition, _ = self._source
+        if (stable := self._broker.offsets([self._source], "stable")[self._source]) >= end:
+            return f"reading {topic} has stalled"
+        return (
+            f"the broker holds a transaction open at offset {stable} of {topic}[{partition}], though the last owner is "
+            "fenced. Kafka 4.3.0 to 4.4.0 can do so for good after an outage (KAFKA-20734); see docs/guarantees.md"
+        )
 
     def close(self) -> None:
         self._reader.close()

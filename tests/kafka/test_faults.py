@@ -7,10 +7,12 @@ import time
 from contextlib import closing, suppress
 
 import pytest
+from confluent_kafka import Producer
 
 from olo_connectors.kafka import connect
 from olo_stream.engine.records import Input
 from olo_stream.errors import BrokerError
+from olo_stream.runtime import recovery
 from olo_stream.settings import KafkaSettings
 from tests.support.cluster import Load, Trial, eventually
 
@@ -75,6 +77,24 @@ def test_an_offset_is_right_or_refused_while_its_leader_is_dead(client, own_clus
         cluster.nodes[trial.admin.list_topics("led").topics["led"].partitions[0].leader].kill()
         assert eventually(end) == {source: 0}
         broker.delete_before(source, 0)
+
+
+def test_recovery_names_a_transaction_that_stays_open_and_goes_on_once_it_ends(trial, bootstrap, client, monkeypatch):
+    source = Input(f"{trial.create(state=1).name}.state", 0)
+    producer = Producer(trial.client | {"transactional.id": trial.name})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(source.topic, b"undecided")
+    assert producer.flush(60) == 0
+    with (
+        closing(connect(KafkaSettings(bootstrap=bootstrap, client=client))) as broker,
+        closing(recovery.StateTail(broker, source)) as tail,
+    ):
+        with monkeypatch.context() as patch, pytest.raises(BrokerError, match="transaction open at offset 0 of"):
+            patch.setattr(recovery, "PATIENCE_S", 0.5)
+            tail.read_to_end()
+        producer.abort_transaction(60)
+        assert tail.read_to_end().is_blank
 
 
 @pytest.mark.parametrize("nodes", [1, 3], ids=["the broker restarts", "one of three brokers is lost"])
