@@ -18,7 +18,8 @@ import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-KAFKA_VERSION = "4.4.0"
+# From 4.3.0 to 4.4.0, a broker that restarts in mid-commit can leave the transaction open for good (KAFKA-20734).
+KAFKA_VERSION = os.environ.get("OLO_KAFKA_VERSION", "4.2.2")
 START_TIMEOUT_S = 90
 POM = f"""<project><modelVersion>4.0.0</modelVersion>
 <groupId>local</groupId><artifactId>broker</artifactId><version>1</version><dependencies>
