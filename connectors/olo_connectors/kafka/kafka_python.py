@@ -130,6 +130,8 @@ class _Writer:
         self._producer, self._is_transactional = producer, is_transactional
         self._sent: list[Any] = []
         if is_transactional:
+            # Once fenced, the client would ask for a new epoch, and the broker would abort its successor's transaction.
+            producer._transaction_manager._supports_epoch_bump = lambda: False
             try:
                 _attempt("taking over the shard", producer.init_transactions, COMMIT_S)
             except BaseException:

@@ -1,4 +1,4 @@
-"""Who holds a shard as members of the group freeze and wake."""
+"""A worker that has been replaced must not disturb its successor, through the group or through its producer."""
 
 import signal
 import subprocess
@@ -8,8 +8,11 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 from confluent_kafka import ConsumerGroupState, KafkaException
+from kafka import KafkaAdminClient
 
 from olo_connectors.kafka import connect
+from olo_stream.errors import BrokerError
+from olo_stream.runtime.ports import Messages
 from olo_stream.settings import KafkaSettings
 from tests.support.cluster import ROOT, eventually
 
@@ -53,3 +56,24 @@ def test_an_evicted_member_that_wakes_leaves_the_shard_with_its_successor(while_
         for _ in range(100):
             assert successor.owned() == {0}
             time.sleep(0.01)
+
+
+def test_a_fenced_writer_leaves_the_transaction_of_its_successor_alone(bootstrap, client, trial):
+    def begin(value):
+        writer = stack.enter_context(closing(broker.writer(trial.name)))
+        writer.send([Messages(f"{trial.name}.events", [value], [None], 0)])
+        eventually(lambda: admin.describe_transactions([trial.name])[trial.name].topic_partitions)
+        return writer
+
+    trial.create()
+    held_back = {"linger.ms": 19_000}  # So the old writer's records leave only once it is fenced.
+    with ExitStack() as stack:
+        admin = stack.enter_context(closing(KafkaAdminClient(bootstrap_servers=bootstrap)))
+        settings = KafkaSettings(bootstrap=bootstrap, client=client, options=held_back)
+        broker = stack.enter_context(closing(connect(settings)))
+        fenced, successor = begin(b"old"), begin(b"new")
+        with pytest.raises(BrokerError):
+            fenced.commit()
+        time.sleep(1)  # For whatever the client does about it in the background.
+        successor.commit()
+    assert eventually(lambda: trial.read("events", raw=True)) == [b"new"]
