@@ -68,7 +68,8 @@ class Worker:
         existing = broker.topics(list(wanted))
         for name in wanted.keys() - existing.keys():
             broker.create(name, wanted[name], TOPIC_CONFIG | SEGMENT_CONFIG if name == topic("state") else {})
-        if (found := broker.topics([topic("state")])[topic("state")]) != shards:
+        # The broker that answers may not have heard yet of a topic that was made a moment ago.
+        if (found := broker.topics([topic("state")]).get(topic("state"), shards)) != shards:
             raise UserError(
                 f"kafka.shards: {settings.name} has {found}, and that is fixed. Put it back, or use a new name"
             )

@@ -7,11 +7,12 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from tests.support import optima, streams
 from tests.support.driver import assert_counts_add_up, encoded
@@ -47,10 +48,20 @@ class Trial:
         topics = [
             NewTopic(f"{self.name}.{part}", count) for part, count in ({"events": 1, "labels": 1} | partitions).items()
         ]
+        brokers = self.client["bootstrap.servers"].count(",") + 1
+        eventually(lambda: len(self.admin.list_topics(timeout=60).brokers) == brokers)
         for created in self.admin.create_topics(topics).values():
             created.result()
-        eventually(lambda: all(self.partitions(topic.topic.rpartition(".")[2]) for topic in topics))
+        eventually(lambda: all(map(self._is_served, topics)))
         return self
+
+    def _is_served(self, topic):
+        """Brokers hear of a new topic one by one. Each that leads a partition has, once it gives an offset."""
+        asked = {TopicPartition(topic.topic, number): OffsetSpec.latest() for number in range(topic.num_partitions)}
+        with suppress(KafkaException):
+            return self.partitions(topic.topic.rpartition(".")[2]) and all(
+                answer.result().offset >= 0 for answer in self.admin.list_offsets(asked, request_timeout=5).values()
+            )
 
     def partitions(self, part):
         topic = self.admin.list_topics(timeout=20).topics.get(f"{self.name}.{part}")
