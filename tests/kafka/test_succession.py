@@ -26,9 +26,11 @@ def test_an_evicted_member_that_wakes_leaves_the_shard_with_its_successor(while_
         return process
 
     def has(members):
+        """And one of them holds the shard: kafka-python's first join can end before it knows the topic."""
         with suppress(KafkaException):
             group = trial.admin.describe_consumer_groups([trial.name])[trial.name].result()
-            return (len(group.members), group.state) == (members, ConsumerGroupState.STABLE)
+            is_settled = (len(group.members), group.state) == (members, ConsumerGroupState.STABLE)
+            return is_settled and any(each.assignment.topic_partitions for each in group.members)
 
     topic = f"{trial.create().name}.events"
     with ExitStack() as stack:
